@@ -1,0 +1,1 @@
+"""The `memobase` command: `serve`, and the management commands that span apps."""

@@ -1,0 +1,26 @@
+"""What a command stands on: a running database, the shared secret key and a current schema."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+from memobase.conf import config
+from memobase.database import embedded, installation
+
+
+def database_url() -> str:
+    return config.database_url or embedded.url(config.data_dir)
+
+
+@contextmanager
+def database() -> Iterator[str]:
+    """Keep the database up for the block, and yield its URL."""
+    with nullcontext(config.database_url) if config.database_url else embedded.running(config.data_dir) as url:
+        yield url
+
+
+def export_secret_key(url: str) -> None:
+    """Hand Django's settings, here and in child processes, the key that all hosts share."""
+    with installation.connect(url) as connection:
+        stored = installation.secret_key(connection)
+    os.environ["MEMOBASE_SECRET_KEY"] = os.environ.get("MEMOBASE_SECRET_KEY") or stored

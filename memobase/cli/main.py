@@ -1,0 +1,76 @@
+"""The entry point of `memobase` and `manage.py`.
+
+Imports are late on purpose: `--data-dir` has to be in the environment before the settings are read, the secret key
+comes out of the database before Django loads, and `serve` never loads Django at all.
+"""
+
+import argparse
+import os
+import secrets
+import signal
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+import psycopg
+from django.db.utils import OperationalError
+
+from memobase.errors import SetupError
+
+WITHOUT_DATABASE = {"help", "check", "collectstatic", "diffsettings", "spectacular"}
+# These look at the schema, or replace it, so it is not brought up to date for them.
+WITHOUT_MIGRATING = {"migrate", "makemigrations", "showmigrations", "sqlmigrate", "dbshell", "doctor", "backup"}
+
+
+def main() -> None:
+    try:
+        run(_take_data_dir(sys.argv[1:]) or ["help"])
+    except SetupError as error:
+        sys.exit(f"memobase: {error}")
+    except (psycopg.OperationalError, psycopg.errors.InsufficientPrivilege, OperationalError) as error:
+        cause = " ".join(str(error).strip().splitlines()[0].split())
+        sys.exit(f"memobase: The database cannot be used ({cause}). Check DATABASE_URL and the server that it names.")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+
+
+def run(arguments: list[str]) -> None:
+    name = arguments[0]
+    os.environ["DJANGO_SETTINGS_MODULE"] = "memobase.settings"
+    if name in ("version", "--version"):
+        print(version("memobase-server"))
+    elif name == "serve":
+        from memobase.cli.serve import serve
+
+        serve(arguments[1:])
+    elif name in WITHOUT_DATABASE or {"-h", "--help"} & set(arguments):
+        os.environ.setdefault("MEMOBASE_SECRET_KEY", secrets.token_urlsafe(48))  # Nothing gets signed with it.
+        _run_django(arguments, migrate=False)
+    else:
+        from memobase.cli import environment
+
+        with environment.database() as url:
+            environment.export_secret_key(url)
+            _run_django(arguments, migrate=name not in WITHOUT_MIGRATING)
+
+
+def _run_django(arguments: list[str], *, migrate: bool) -> None:
+    import django
+
+    from memobase.cli import schema
+    from memobase.cli.commands import Commands
+
+    django.setup()
+    if migrate:
+        schema.migrate()
+    Commands(arguments).execute()
+
+
+def _take_data_dir(arguments: list[str]) -> list[str]:
+    """Move `--data-dir`, wherever it stands, into the environment, and return the other arguments."""
+    parser = argparse.ArgumentParser(prog="memobase", add_help=False, allow_abbrev=False)
+    parser.add_argument("--data-dir", type=Path)
+    options, others = parser.parse_known_args(arguments)
+    if options.data_dir:
+        os.environ["MEMOBASE_DATA_DIR"] = str(options.data_dir.expanduser().resolve())
+    return others
