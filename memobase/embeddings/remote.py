@@ -1,0 +1,99 @@
+"""Embedding endpoints: OpenAI and its imitators, Jina and Ollama."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import httpx
+
+from memobase.embeddings.base import EmbeddingError, Vector, unit
+
+DEFAULT_URLS = {
+    "openai": "https://api.openai.com/v1",
+    "jina": "https://api.jina.ai/v1",
+    "ollama": "http://127.0.0.1:11434",
+    "lmstudio": "http://127.0.0.1:1234/v1",
+}
+_QUERY_TIMEOUT = 3.0
+_BATCH_TIMEOUT = 120.0
+# After an outage is noticed, searches go by words for this long instead of each waiting for the timeout.
+_QUERY_PAUSE = 5.0
+# How endpoints say that a request holds too many texts or tokens, or a text that they will not take.
+_REFUSALS = frozenset({400, 413, 422})
+
+
+class _Refused(EmbeddingError):
+    pass
+
+
+class RemoteEmbedder:
+    def __init__(
+        self, *, provider: str, model: str, base_url: str | None, api_key: str | None, dimensions: int | None
+    ) -> None:
+        self.name = f"{provider}:{model}:{dimensions or ''}"
+        self._provider = provider
+        self._body: dict[str, Any] = {"model": model} | ({"dimensions": dimensions} if dimensions else {})
+        self._client = httpx.Client(
+            base_url=base_url or DEFAULT_URLS[provider],
+            headers={"Authorization": f"Bearer {api_key}"} if api_key else {},
+        )
+        self._batch_size = 64
+        self._paused_until = 0.0
+
+    def embed_query(self, text: str) -> Vector | None:
+        if time.monotonic() < self._paused_until:
+            raise EmbeddingError("The embedding endpoint failed a moment ago.")
+        try:
+            return self._request([text], task="retrieval.query", timeout=_QUERY_TIMEOUT)[0]
+        except _Refused:
+            raise
+        except EmbeddingError:
+            self._paused_until = time.monotonic() + _QUERY_PAUSE
+            raise
+
+    def embed_passages(self, texts: Sequence[str]) -> list[Vector | None]:
+        size = self._batch_size
+        return [vector for at in range(0, len(texts), size) for vector in self._embed_batch(texts[at : at + size])]
+
+    def _embed_batch(self, texts: Sequence[str]) -> list[Vector | None]:
+        try:
+            return self._request(texts)
+        except _Refused:
+            if len(texts) == 1:
+                # If a harmless word is refused too, the settings are at fault and not this text.
+                self._request(["test"])
+                return [None]
+        half = (len(texts) + 1) // 2
+        vectors = self._embed_batch(texts[:half]) + self._embed_batch(texts[half:])
+        if all(vector is not None for vector in vectors):
+            self._batch_size = min(self._batch_size, half)
+        return vectors
+
+    def _request(
+        self, texts: Sequence[str], *, task: str = "retrieval.passage", timeout: float = _BATCH_TIMEOUT
+    ) -> list[Vector | None]:
+        path = "api/embed" if self._provider == "ollama" else "embeddings"
+        extras = {"jina": {"task": task, "truncate": True}, "ollama": {"truncate": True}}.get(self._provider, {})
+        try:
+            response = self._client.post(path, json={**self._body, **extras, "input": list(texts)}, timeout=timeout)
+        except httpx.HTTPError as error:
+            raise EmbeddingError(f"The embedding endpoint did not answer ({type(error).__name__}).") from None
+        if not response.is_success:
+            # The body is left out, since providers quote the input or the key in it.
+            kind = _Refused if response.status_code in _REFUSALS else EmbeddingError
+            raise kind(f"The embedding endpoint answered {response.status_code} {response.reason_phrase}.")
+        return self._vectors(response, len(texts))
+
+    def _vectors(self, response: httpx.Response, expected: int) -> list[Vector | None]:
+        try:
+            reply = response.json()
+            if self._provider == "ollama":
+                rows = reply["embeddings"]
+            else:
+                rows = [item["embedding"] for item in sorted(reply["data"], key=lambda item: item.get("index", 0))]
+            vectors = [unit(row) for row in rows]
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise EmbeddingError("The embedding endpoint's answer holds no vectors.") from None
+        if len(vectors) != expected or any(vector is not None and vector.ndim != 1 for vector in vectors):
+            raise EmbeddingError("The embedding endpoint did not give one vector for each text.")
+        return vectors

@@ -1,0 +1,86 @@
+"""Text to the words that the index holds. Changing what this yields changes the stored format."""
+
+import hashlib
+import threading
+import unicodedata
+from functools import cache, lru_cache
+from itertools import pairwise
+
+import opencc
+import regex
+import Stemmer
+
+from profiles.recall import english
+
+# Hangul is spaced, but particles attach to its words, so it is split like the others.
+_SYLLABIC = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}ー"
+_ALPHABETIC = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+UNSPACED = _SYLLABIC + _ALPHABETIC
+_LETTER = rf"[[\p{{L}}\p{{N}}][\p{{M}}--\p{{Inherited}}]--[{UNSPACED}]]"
+_TOKEN = regex.compile(
+    rf"(?V1)({_LETTER}++(?:[-_.']{_LETTER}++){{0,15}}+(?:\+\+|#)?)"
+    rf"|([{_SYLLABIC}]++)|([{_ALPHABETIC}]++)|(\p{{Emoji_Presentation}}|[\u2600-\u27bf])"
+)
+_PART = regex.compile(r"\p{N}+|\p{Lu}?[\p{Ll}\p{M}]+|\p{Lu}+?(?=\p{Lu}\p{Ll}{2})|[\p{L}\p{M}]+")
+_CLITIC = regex.compile(r"(?i)'(?:s|m|d|re|ve|ll)$")
+_VERSION_PREFIX = regex.compile(r"^v(?=\d+\.\d)")
+# Accents, Hebrew and Arabic vowel points and invisible characters: writers add or omit them freely.
+_OPTIONAL_MARKS = regex.compile(r"[\u0300-\u036f\u05b0-\u05bd\u0640\u064b-\u0652\u00ad\u200c\u200d\u2060\ufeff]")
+# Normalising sorts each run of marks in quadratic time, and no language piles up this many.
+_PILED_MARKS = regex.compile(r"[\p{M}\uff9e\uff9f]{16,}")
+_UNDECOMPOSED = str.maketrans("’øØłŁđĐı", "'oOlLdDi") | str.maketrans({"æ": "ae", "Æ": "Ae", "œ": "oe", "Œ": "Oe"})
+_CLUSTER = regex.compile(r"\X")
+# Longer tokens are keys or encoded data. They are matched by their start, which also bounds the caches.
+_LONGEST_TOKEN = 128
+
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemmer_lock = threading.Lock()
+
+
+def words(text: str) -> list[str]:
+    """The searchable words of a text, in order. A compound such as ERR_CONN_42 yields itself and its parts."""
+    found: list[str] = []
+    for spaced, syllabic, alphabetic, emoji in _TOKEN.findall(_without_accents(text)):
+        if spaced:
+            found += _forms(spaced[:_LONGEST_TOKEN])
+        elif syllabic:
+            characters = _simplifier().convert(syllabic)
+            found += [*characters, *map("".join, pairwise(characters))]
+        elif alphabetic:
+            clusters = _CLUSTER.findall(alphabetic)
+            found += [*map("".join, pairwise(clusters))] or clusters
+        else:
+            found.append(emoji)
+    return found
+
+
+def pack(text: str) -> bytes:
+    """The words of a text as the index stores them: eight bytes of hash for each."""
+    return b"".join(map(digest, words(text)))
+
+
+@lru_cache(maxsize=16_384)
+def digest(word: str) -> bytes:
+    return hashlib.blake2b(word.encode(), digest_size=8).digest()
+
+
+def _without_accents(text: str) -> str:
+    if text.isascii():
+        return text
+    decomposed = unicodedata.normalize("NFKD", _PILED_MARKS.sub("", text))
+    return unicodedata.normalize("NFC", _OPTIONAL_MARKS.sub("", decomposed)).translate(_UNDECOMPOSED)
+
+
+@lru_cache(maxsize=16_384)
+def _forms(token: str) -> tuple[str, ...]:
+    token = _CLITIC.sub("", token)
+    whole = _VERSION_PREFIX.sub("", token.casefold())
+    parts = [] if whole.endswith("n't") else _PART.findall(token)
+    forms = [whole, *(part.casefold() for part in parts)]
+    with _stemmer_lock:
+        return tuple(dict.fromkeys(_stemmer.stemWord(english.BASE_FORMS.get(form, form)) for form in forms))
+
+
+@cache
+def _simplifier() -> opencc.OpenCC:
+    return opencc.OpenCC("t2s")
