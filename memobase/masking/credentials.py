@@ -44,21 +44,22 @@ _BY_POSITION = [
     ]
 ]
 
-_PASSWORD = (
-    r"pass(?:word|wd|phrase|code|wort)|(?<![a-z])(?:pwd|pin(?:[ _]?(?:code|number))?|cv[vc]2?)|(?<=_)pass"
-    r"|contraseña|mot de passe|(?<![a-z])senha|пароль|密码|密碼|口令|パスワード|暗証番号|비밀번호"
+_PASSWORD_NAMES = (
+    r"pass(?:word|wd|phrase|code|wort)|(?<![a-z])(?:pwd|pin(?:[ _]?(?:code|number))?|cv[vc]2?)|(?<=_)pass"  # noqa: S105
+    r"|contraseña|mot[ _]de[ _]passe|(?<![a-z])senha|пароль|密码|密碼|口令|パスワード|暗証番号|비밀번호"
 )
-_KEY = (
+_KEY_NAMES = (
     r"(?:api|access|secret|private|account|auth|signing|encryption|license|master)[ _-]?key(?:_base)?"
     r"|secret|(?<!page_)(?<!page)(?<!next_)(?<!next)token|credentials?|authorization|cookie|密钥|秘钥|令牌"
 )
 # Searching for plain words is many times quicker than a pattern that ignores case.
 _NAME_HINT = re.compile(
-    "pass|pwd|pin|cv[vc]|contraseña|senha|пароль|密|口令|パスワード|暗証|비밀|key|secret|token|credential|authoriz|cookie|秘钥|令牌"
+    "pass|pwd|pin|cv[vc]|contraseña|senha|пароль|密|口令|パスワード|暗証|비밀"
+    "|key|secret|token|credential|authoriz|cookie|秘钥|令牌"
 )
-_FIELD = re.compile(rf"(?:(?P<password>{_PASSWORD})|{_KEY})s?$", re.IGNORECASE)
+_FIELD = re.compile(rf"(?:(?P<password>{_PASSWORD_NAMES})|{_KEY_NAMES})s?$", re.IGNORECASE)
 _NAMED = re.compile(
-    rf"""(?:(?P<password>{_PASSWORD.replace(" ", "[ ]").replace("[[ ]", "[ ")})|{_KEY})
+    rf"""(?:(?P<password>{_PASSWORD_NAMES})|{_KEY_NAMES})
     (?: (?P<assigned>[\\"'*`\]]{{0,3}}[ \t]{{0,8}}(?:=>|:=|[:=：])(?!=)\*{{0,2}}[ \t]{{0,8}})
       | (?P<said>(?:[ ](?:for|to|of|on|at)(?:[ ][\w.@'-]{{1,32}}+){{1,4}}?)?
           (?:[ ](?:is|was|to|es|est|ist|lautet|é|-|—)|'s)(?:[ ](?:now|still|just|actually|set[ ]to))?(?::\s{{0,4}}|[ ]{{1,4}})
@@ -74,7 +75,7 @@ _PLACEHOLDER = re.compile(
     r"|[*x•._-]+|(?:sk-)?(?:your|my)[ _-][a-z _-]*|sk-\.+|true|false|none|null|nil|undefined",
     re.IGNORECASE,
 )
-_CODE = re.compile(r"[A-Za-z_][\w.]*[(\[].*|[A-Za-z_]+(?:\.[A-Za-z_]+)+|[A-Za-z]+(?:_[A-Za-z]+)+|~?\.{0,2}/[\w./-]+")
+_CODE = re.compile(r"\(?[A-Za-z_][\w.]*[(\[].*|[A-Za-z_]+(?:\.[A-Za-z_]+)+|[A-Za-z]+(?:_[A-Za-z]+)+|~?\.{0,2}/[\w./-]+")
 _PLAIN_WORD = re.compile(r"[^\W\d_]+(?:[-'/][^\W\d_]+)*")
 _CLAUSE_END = re.compile(r"[ \t]*+(?:$|[\r\n.,;!)\"'\u3000-\U0010ffff]|(?:and|but|so|if)\b)")
 _NEXT_PARAMETER = re.compile(r"[&;,][A-Za-z_ -]{1,32}=|\\[nr]")
@@ -83,7 +84,7 @@ _DESCRIPTION = re.compile(
     r"\w{3,}(?:ed|ing|ble|ly|ary|ive)|wrong|(?:in)?correct|(?:in)?valid|weak|strong|long|short|safe|(?:in)?secure|good|bad|fine"
     r"|okay|empty|blank|lost|gone|stolen|forgotten|reset|set|same|different|new|old|simple|easy|hard|complex|private|optional"
     r"|important|unique|unknown|hidden|broken|here|there|below|above|this|that|what|not|too|very|the|yours|mine|it|out|right"
-    r"|str|string|text|bytes|int|bool|boolean|number|any|password|passwd|pwd|pass|value|use|enter|login|log|me|you|them|work",
+    r"|str|string|text|bytes|int|bool|boolean|number|any|password|passwd|pwd|pass|value|user|chosen|use|enter|login|log|me|you|them|work",
     re.IGNORECASE,
 )
 
@@ -121,7 +122,7 @@ def _find_named(text: str) -> Iterator[Span]:
             position = start + len(value)
             yield start, position
         else:
-            position = start  # The rejected value may itself be a name: "secret: token=...".
+            position = max(start, match.end() - 64)  # A rejected value may end in a name: `secret:token="..."`.
 
 
 def _is_secret(value: str, match: re.Match[str]) -> bool:
@@ -149,6 +150,8 @@ def _is_secret(value: str, match: re.Match[str]) -> bool:
 def _is_wording(value: str) -> bool:
     """Tell `sk-learn-model-selection` and `hf_hub_download_with_retry` from random tokens."""
     parts = re.split(r"[-_./:]", value[:200])
-    if len(parts) > 2 and all(len(part) < 16 and re.fullmatch(r"[A-Za-z]?[a-z]*\d{0,4}|[A-Z]*", part) for part in parts):
+    if len(parts) > 2 and all(
+        len(part) < 16 and re.fullmatch(r"[A-Za-z]?[a-z]*\d{0,4}|[A-Z]*", part) for part in parts
+    ):
         return True
     return bool(re.fullmatch(r"[a-z_.!?-]+|[A-Z_]{1,19}|(?:[A-Z]?[a-z]{2,}+)++[!?]?", value))

@@ -14,15 +14,15 @@ def mask(text: str, kinds: Collection[str] = KINDS, *, field: str = "") -> str:
     `field` is the name that the text is stored under, if any: `phone` says what a bare number is.
     """
     lead = f"{field}: " if field else ""
-    pieces = []
-    done = 0
-    for start, end, kind in _find(lead + text, kinds):
-        start, end = start - len(lead), end - len(lead)
+    whole = lead + text
+    pieces: list[str] = []
+    done = len(lead)
+    for start, end, kind in _find(whole, kinds):
         if end > done:
             if start >= done or not pieces:
-                pieces += [text[done : max(start, 0)], f"[{kind}]"]
+                pieces += [whole[done:start], f"[{kind}]"]
             done = end
-    return "".join([*pieces, text[done:]]) if pieces else text
+    return "".join([*pieces, whole[done:]]) if pieces else text
 
 
 def kinds_in(text: str) -> set[str]:
