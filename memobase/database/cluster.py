@@ -5,6 +5,7 @@ import pwd
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,14 +34,10 @@ def create(cluster: Path, programs: Path) -> None:
     if os.geteuid() == 0:
         nobody = pwd.getpwnam("nobody")
         os.chown(draft, nobody.pw_uid, nobody.pw_gid)
-    options = {**process_options(draft), "check": True, "capture_output": True, "text": True}
+    run = partial(subprocess.run, check=True, capture_output=True, text=True, **process_options(draft))
     locale = ["--encoding=UTF8", "--locale=C", "--locale-provider=builtin", "--builtin-locale=C.UTF-8"]
-    subprocess.run([programs / "initdb", f"--username={NAME}", "--auth=trust", *locale], **options)
-    subprocess.run(
-        [programs / "postgres", "--single", "-c", "exit_on_error=on", "postgres"],
-        input=f"CREATE DATABASE {NAME}",
-        **options,
-    )
+    run([programs / "initdb", f"--username={NAME}", "--auth=trust", *locale])
+    run([programs / "postgres", "--single", "-c", "exit_on_error=on", "postgres"], input=f"CREATE DATABASE {NAME}")
     draft.rename(cluster)
 
 

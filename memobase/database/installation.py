@@ -39,7 +39,7 @@ def secret_key(connection: Connection) -> str:
     if not has_table(connection, "memobase_installation"):
         _refuse_original_memobase(connection)
         with setup_lock(connection), connection.transaction():
-            _enable_pgvector(connection)
+            enable_pgvector(connection)
             connection.execute(
                 "CREATE TABLE IF NOT EXISTS memobase_installation (name text PRIMARY KEY, value text NOT NULL)"
             )
@@ -69,7 +69,7 @@ def _refuse_original_memobase(connection: Connection) -> None:
         )
 
 
-def _enable_pgvector(connection: Connection) -> None:
+def enable_pgvector(connection: Connection) -> None:
     version = value(
         connection,
         "SELECT coalesce(installed_version, default_version) FROM pg_available_extensions WHERE name = 'vector'",
