@@ -62,7 +62,8 @@ _NAMED = re.compile(
     rf"""(?:(?P<password>{_PASSWORD_NAMES})|{_KEY_NAMES})
     (?: (?P<assigned>[\\"'*`\]]{{0,3}}[ \t]{{0,8}}(?:=>|:=|[:=：])(?!=)\*{{0,2}}[ \t]{{0,8}})
       | (?P<said>(?:[ ](?:for|to|of|on|at)(?:[ ][\w.@'-]{{1,32}}+){{1,4}}?)?
-          (?:[ ](?:is|was|to|es|est|ist|lautet|é|-|—)|'s)(?:[ ](?:now|still|just|actually|set[ ]to))?(?::\s{{0,4}}|[ ]{{1,4}})
+          (?:[ ](?:is|was|to|es|est|ist|lautet|é|-|—)|'s)
+          (?:[ ](?:now|still|just|actually|set[ ]to))?(?::\s{{0,4}}|[ ]{{1,4}})
         | [ ]?(?:就是|是|为|為|[改设換换][成为為]|设置[成为]|は|는)[:： ]{{0,2}} )
       | [ ]{{1,4}} | (?<![a-z]) )
     (?: (?P<quote>\\?["'`])(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n])){{1,256}}+)(?P=quote)
