@@ -1,0 +1,39 @@
+"""What every reader yields and raises."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+
+class UnreadableFile(Exception):
+    """Names the place and the cause, and never quotes a conversation."""
+
+    def within(self, place: str) -> "UnreadableFile":
+        return UnreadableFile(f"{place}: {self}")
+
+
+@dataclass(slots=True)
+class FileMessage:
+    # Both stay the same in a later export of the same history, in which the conversation may have grown.
+    fingerprint: str
+    session: str
+    # In OpenAI's shape: `role` and `content`, perhaps with `name`, `tool_calls` or `tool_call_id`.
+    body: dict[str, Any]
+    at: datetime | None
+    title: str = ""
+
+
+def fingerprint(*parts: Any) -> str:
+    return hashlib.blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=16).hexdigest()
+
+
+def expect(value: Any, kind: type, name: str) -> Any:
+    """Return a field's value if it is of this kind, or an empty one for null."""
+    if value is None:
+        return kind()
+    if not isinstance(value, kind):
+        wanted = {"dict": "an object", "list": "a list", "str": "text"}[kind.__name__]
+        raise UnreadableFile(f"{name} should be {wanted}")
+    return value
