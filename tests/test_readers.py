@@ -147,6 +147,12 @@ def test_notes_are_split_under_their_headings_and_dated(tmp_path):
     ]
 
 
+def test_a_note_is_the_same_after_another_editor_has_saved_it(tmp_path):
+    (original,) = read_messages(written(tmp_path / "a.txt", "Zo\u00eb is here"))
+    _, saved_again = read_messages(written(tmp_path / "b.txt", "New.\n\nZoe\u0308\u00a0is\r\nhere"))
+    assert saved_again.fingerprint == original.fingerprint
+
+
 def test_a_folder_of_notes_is_dated_by_file_name_and_hidden_files_are_left_out(tmp_path):
     (tmp_path / ".trash").mkdir()
     for name in ("2023-05-08.md", "2023-05-09.md", ".trash/old.md", "photo.png"):
@@ -169,10 +175,12 @@ def test_a_folder_of_notes_is_dated_by_file_name_and_hidden_files_are_left_out(t
         ("a.json", '{"mapping": {"a": {"parent": "a"}}}', "in a loop"),
         ("a.json", "[" * 100_000, "nested too deeply"),
         ("a.txt", "secret café au lait", "byte 11 is not valid UTF-8"),
+        ("a.json", '{"chat_messages": [{"uuid": "m1", "text": "secret"}]}', "the author of message 'm1' is none of"),
+        ("a.json", "", "holds no messages"),
         ("a.pdf", "secret", "only .zip"),
         ("a.zip", "secret", "damaged or incomplete"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_an_unreadable_file_names_the_place_and_cause_but_no_text(tmp_path, name, text, complaint):
     with pytest.raises(UnreadableFile, match=f"{name}: .*{complaint}") as raised:

@@ -10,11 +10,11 @@ from blobs.readers.times import read_time
 
 # ChatGPT brackets its citation markup with private-use characters.
 _CITATION = re.compile(" ?\ue200(?:file)?cite\ue202[^\ue200\ue201]*+\ue201")
-_ROLES = {"user": "user", "human": "user", "assistant": "assistant"}
+_ROLES = {"user": "user", "human": "user", "assistant": "assistant", "system": None, "developer": None, "tool": None}
 
 
 class _Turn(NamedTuple):
-    id: Any
+    id: str
     role: Any
     text: str
     time: Any
@@ -68,7 +68,7 @@ def read_claude(conversation: dict[str, Any], zone: tzinfo) -> Iterator[FileMess
 def _claude_text(message: dict[str, Any]) -> str:
     # Where there are blocks, `text` repeats them with reasoning and placeholders for tools mixed in.
     blocks = _objects(message, "content")
-    said = [block.get("text") for block in blocks if block.get("type") == "text"] if blocks else [message.get("text")]
+    said = [block.get("text") for block in blocks] if blocks else [message.get("text")]
     # Claude turns a long paste into an attachment.
     return _joined(said + [attachment.get("extracted_content") for attachment in _objects(message, "attachments")])
 
@@ -97,12 +97,19 @@ def _kept_branch(turns: dict[str, _Turn], parents: dict[str, str], current: Any,
     return list(branch.values())[::-1]
 
 
+def _role(turn: _Turn) -> str | None:
+    try:
+        return _ROLES[str(turn.role).strip().lower()]
+    except KeyError:
+        raise UnreadableFile(f"the author of message {turn.id[:40]!r} is none of {', '.join(_ROLES)}") from None
+
+
 def _messages(
     app: str, chat_id: Any, turns: list[_Turn], title: Any, at: datetime | None, zone: tzinfo
 ) -> Iterator[FileMessage]:
-    spoken = [turn for turn in turns if turn.text and str(turn.role).strip().lower() in _ROLES]
+    spoken = [turn for turn in turns if turn.text and _role(turn)]
     session = f"{app}:{chat_id or fingerprint(spoken[:1])}"
     for turn in spoken:
         at = read_time(turn.time, zone) or at
-        body = {"role": _ROLES[turn.role.strip().lower()], "content": turn.text}
+        body = {"role": _role(turn), "content": turn.text}
         yield FileMessage(fingerprint(session, turn.id), session, body, at, str(title or ""))

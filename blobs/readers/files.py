@@ -29,19 +29,26 @@ _OPENS_JSON = re.compile(rb'[\s\[]*\{\s*"')
 def read_messages(path: Path, zone: tzinfo = UTC) -> Iterator[FileMessage]:
     """Yield the messages in order. Times that name no offset are taken to be in `zone`."""
     try:
-        if path.is_dir():
-            files = {file.relative_to(path).as_posix(): file for file in path.rglob("*") if file.is_file()}
-            yield from _read_each({name: partial(files[name].open, "rb") for name in _wanted(files)}, zone)
-        elif path.exists() and not path.is_file():
-            raise UnreadableFile("a pipe or device cannot be read twice; save it as a file first")
-        elif path.suffix.lower() == ".zip":
-            yield from _read_archive(path, zone)
-        else:
-            yield from _read_file(path.name, partial(path.open, "rb"), zone)
+        messages = _read_path(path, zone)
+        if not (first := next(messages, None)):
+            raise UnreadableFile("it holds no messages")
+        yield first
+        yield from messages
     except UnreadableFile as error:
         raise error.within(str(path)) from None
     except OSError as error:
         raise UnreadableFile(f"{error.filename or path}: {error.strerror or error}") from None
+
+
+def _read_path(path: Path, zone: tzinfo) -> Iterator[FileMessage]:
+    if path.is_dir():
+        files = {file.relative_to(path).as_posix(): file for file in path.rglob("*") if file.is_file()}
+        return _read_each({name: partial(files[name].open, "rb") for name in _wanted(files)}, zone)
+    if path.exists() and not path.is_file():
+        raise UnreadableFile("a pipe or device cannot be read twice; save it as a file first")
+    if path.suffix.lower() == ".zip":
+        return _read_archive(path, zone)
+    return _read_file(path.name, partial(path.open, "rb"), zone)
 
 
 def _read_archive(path: Path, zone: tzinfo) -> Iterator[FileMessage]:

@@ -24,7 +24,7 @@ def read_notes(stream: TextIO, name: str, zone: tzinfo) -> Iterator[FileMessage]
     text = stream.read(MAX_NOTE_CHARS + 1)
     if len(text) > MAX_NOTE_CHARS:
         raise UnreadableFile(f"a note may have {MAX_NOTE_CHARS:,} characters at most; split it into several files")
-    if "\0" in text:
+    if text.count("\0") > 10 + len(text) // 1000:  # A stray one is harmless.
         raise UnreadableFile("this is not a text file")
     stem = PurePath(name).stem
     front, text = _split_front_matter(text)

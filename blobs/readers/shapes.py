@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import unicodedata
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -26,7 +27,9 @@ class FileMessage:
 
 
 def fingerprint(*parts: Any) -> str:
-    return hashlib.blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=16).hexdigest()
+    # Normalised, because saving a file on another system can change how its accents and spaces are encoded.
+    text = unicodedata.normalize("NFKC", json.dumps(parts, sort_keys=True, ensure_ascii=False))
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=16).hexdigest()
 
 
 def expect(value: Any, kind: type, name: str) -> Any:
