@@ -1,0 +1,1 @@
+"""Memobase: a memory service for AI assistants and agents."""

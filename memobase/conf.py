@@ -1,0 +1,126 @@
+"""Every setting, with its default. `MEMOBASE_*` variables win over `.env`, which wins over `config.yaml`."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import platformdirs
+import yaml
+from dotenv import load_dotenv
+from pydantic import AfterValidator, AliasChoices, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic_settings import (
+    BaseSettings,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+    YamlConfigSettingsSource,
+)
+
+from memobase.errors import SetupError, describe
+from memobase.profile_config import ProfileConfig
+from memobase.text import TimeZoneName
+
+# Keys of the original Memobase server that have no meaning here.
+MEANINGLESS_KEYS = ("llm_style", "llm_tab_separator", "cache_user_profiles_ttl", "telemetry_deployment_environment", "embedding_max_token_size", "minimum_chats_token_size_for_event_summary")
+MEANINGLESS_VARIABLES = ("REDIS_URL", "PROJECT_ID", "ADMIN_URL", "ADMIN_TOKEN", "POD_IP")
+
+
+def _unprefixed(name: str) -> Any:
+    """A setting whose usual variable has no `MEMOBASE_` prefix."""
+    return AliasChoices(f"memobase_{name}", name)
+
+
+def _http_url(url: str) -> str:
+    if not url.startswith(("http://", "https://")):
+        raise ValueError("must start with http:// or https://")
+    return url
+
+
+HttpUrl = Annotated[str, AfterValidator(_http_url)]
+
+
+class Config(BaseSettings, ProfileConfig):
+    model_config = SettingsConfigDict(
+        env_prefix="MEMOBASE_",
+        env_ignore_empty=True,
+        env_parse_none_str="null",
+        extra="ignore",
+        coerce_numbers_to_str=True,
+        yaml_file="config.yaml",
+        yaml_file_encoding="utf-8-sig",
+    )
+
+    data_dir: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = platformdirs.user_data_path(
+        "memobase"
+    )
+    database_url: str | None = Field(None, validation_alias=_unprefixed("database_url"))
+    access_token: str | None = Field(None, validation_alias=_unprefixed("access_token"))
+    admin_password: str | None = None
+    use_timezone: TimeZoneName | None = None
+
+    llm_api_key: str | None = None
+    llm_base_url: HttpUrl | None = None
+    llm_openai_default_query: dict[str, str] | None = None
+    llm_openai_default_header: dict[str, str] | None = None
+    best_llm_model: str = "gpt-4o-mini"
+    summary_llm_model: str | None = None
+    thinking_llm_model: str = "o4-mini"
+    system_prompt: str | None = None
+    # A local model on a CPU can need ten minutes for a full batch.
+    llm_timeout: PositiveFloat = 900
+    # Flushes that one worker process runs at once.
+    llm_concurrency: PositiveInt = 16
+
+    max_chat_blob_buffer_token_size: PositiveInt = 1024
+    max_chat_blob_buffer_process_token_size: Annotated[int, Field(ge=256)] = 16_384
+    buffer_flush_interval: PositiveFloat = 600
+    persistent_chat_blobs: bool = True
+    max_profile_subtopics: PositiveInt = 15
+    max_pre_profile_token_size: PositiveInt = 128
+    # How long the work of a dead process waits before another takes it over.
+    lease_seconds: PositiveFloat = 30
+
+    # Requests a minute that each web process takes from one project key, and from one client token.
+    key_rate_limit: PositiveInt = 120_000
+    token_rate_limit: PositiveInt = 30_000
+
+    @property
+    def has_llm(self) -> bool:
+        return bool(self.llm_api_key or self.llm_base_url)
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, env_settings, YamlConfigSettingsSource(settings_cls)
+
+
+def ignored_settings() -> list[str]:
+    """Names that were set and have no effect, misspelt keys of `config.yaml` included."""
+    unknown_keys = [str(key) for key in YamlConfigSettingsSource(Config).yaml_data if key not in Config.model_fields]
+    variables = [*MEANINGLESS_VARIABLES, *(f"MEMOBASE_{key.upper()}" for key in MEANINGLESS_KEYS)]
+    return unknown_keys + [name for name in variables if name in os.environ]
+
+
+def _load() -> Config:
+    try:
+        load_dotenv(".env", encoding="utf-8-sig")
+        return Config()
+    except ValidationError as error:
+        raise SetupError(f"Bad setting: {describe(error)}") from None
+    except SettingsError as error:
+        raise SetupError(f"Bad setting: {error}: it must be JSON.") from None
+    except yaml.YAMLError as error:
+        raise SetupError(f"config.yaml is not valid YAML: {error}") from None
+    except UnicodeDecodeError:
+        raise SetupError("config.yaml and .env must be saved as UTF-8.") from None
+    except (TypeError, ValueError, AttributeError):
+        raise SetupError("config.yaml must hold lines of `key: value`.") from None
+
+
+config = _load()

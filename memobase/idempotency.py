@@ -1,0 +1,65 @@
+"""Run a write once per key, however often and however concurrently it is sent."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.utils.timezone import now
+from pydantic_core import to_json, to_jsonable_python
+
+from memobase import sql
+from memobase.access import Access
+from memobase.errors import Invalid
+from memobase.models import EndUser, IdempotencyKey
+from memobase.users import ensure_user
+
+LIFETIME = timedelta(hours=24)
+KEPT_FIELDS = ("id", "message_ids", "version")
+
+_FIND = """
+    SELECT id, request_hash, status, ids::json, created_at FROM memobase_idempotencykey
+    WHERE user_id = %s AND credential_id = %s AND key_hash = %s
+"""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int
+    body: Any
+    is_repeat: bool = False
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(to_json(value)).hexdigest()
+
+
+@transaction.atomic
+def once(access: Access, user: EndUser, key: str, request: Any, write: Callable[[], Outcome]) -> Outcome:
+    """A repeat gets the first status and ids. A write that fails leaves its key free."""
+    # A deleted user keeps their keys, so a late retry does not bring them back.
+    user_id = user.pk or ensure_user(user).pk
+    sql.run("SELECT FROM memobase_enduser WHERE id = %s FOR NO KEY UPDATE", [user_id])
+    key_hash, request_hash = _digest(key), _digest(request)
+    for row_id, first_hash, status, ids, created_at in sql.run(_FIND, [user_id, access.credential_id, key_hash]):
+        if created_at < now() - LIFETIME:
+            IdempotencyKey.objects.filter(pk=row_id).delete()
+        elif first_hash != request_hash:
+            raise Invalid("Idempotency-Key: this key was already used for a different request.")
+        else:
+            return Outcome(status, ids, is_repeat=True)
+
+    outcome = write()
+    body = to_jsonable_python(outcome.body, include=set(KEPT_FIELDS))
+    record = IdempotencyKey(
+        credential_id=access.credential_id,
+        user_id=user_id,
+        key_hash=key_hash,
+        request_hash=request_hash,
+        status=outcome.status,
+        ids=body,
+    )
+    sql.insert([record])
+    return outcome

@@ -1,0 +1,59 @@
+"""Text and JSON from outside, made fit to store."""
+
+import json
+import math
+import re
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import AfterValidator, StringConstraints
+
+from memobase.errors import Invalid, Problem
+
+MAX_NESTING = 64
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def storable(text: str) -> str:
+    """PostgreSQL can hold neither a NUL nor half a surrogate pair."""
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def storable_json(value: Any, depth: int = 0) -> Any:
+    if isinstance(value, str):
+        return storable(value)
+    if depth > MAX_NESTING:
+        raise Invalid(f"The JSON is nested more than {MAX_NESTING} levels deep.")
+    if isinstance(value, dict):
+        return {storable(key): storable_json(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [storable_json(item, depth + 1) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        raise Invalid("The JSON holds a number that is not finite.")
+    return value
+
+
+def load_json(data: bytes | str) -> Any:
+    try:
+        return storable_json(json.loads(data))
+    except RecursionError:
+        raise Invalid(f"The JSON is nested more than {MAX_NESTING} levels deep.") from None
+    except ValueError as error:
+        raise Problem(f"The body is not valid JSON: {error}") from None
+
+
+def one_line(text: str) -> str:
+    """Keep a user's text from starting a line of its own in a prompt or a list."""
+    return " ".join(text.split())
+
+
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError("must be an IANA time zone, such as Europe/Lisbon") from None
+    return name
+
+
+TimeZoneName = Annotated[str, AfterValidator(_known_zone)]
+ShortText = Annotated[str, StringConstraints(max_length=256)]

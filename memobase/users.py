@@ -1,0 +1,43 @@
+"""Finding and creating end users."""
+
+import re
+from uuid import UUID
+
+from django.utils.timezone import now
+
+from memobase.errors import Invalid
+from memobase.models import EndUser, Project
+from memobase.text import storable
+
+MAX_ID_LENGTH = 256
+_UUID = re.compile(r"[0-9a-f]{8}(-?)[0-9a-f]{4}\1[45][0-9a-f]{3}\1[89ab][0-9a-f]{3}\1[0-9a-f]{12}", re.IGNORECASE)
+
+
+def canonical_id(external_id: str) -> str:
+    """Every spelling of a UUID that v1 accepts names one user, in v2 too. Other ids are taken as they are."""
+    if not 0 < len(external_id) <= MAX_ID_LENGTH:
+        raise Invalid(f"user: an id has 1 to {MAX_ID_LENGTH} characters.")
+    return str(UUID(external_id)) if _UUID.fullmatch(external_id) else storable(external_id)
+
+
+def nobody(project: Project, external_id: str) -> EndUser:
+    """Stands in for a user who has not written yet: every read of their data is empty."""
+    return EndUser(pk=0, project=project, external_id=external_id)
+
+
+def find_user(project: Project, external_id: str) -> EndUser:
+    """The user, whose `exists` is false if they are unknown or deleted."""
+    external_id = canonical_id(external_id)
+    return project.users.filter(external_id=external_id).first() or nobody(project, external_id)
+
+
+def ensure_user(user: EndUser) -> EndUser:
+    """The same user, created or brought back if need be."""
+    if user.exists:
+        return user
+    stored, _ = user.project.users.get_or_create(external_id=user.external_id)
+    if stored.deleted_at:
+        EndUser.objects.filter(pk=stored.pk, deleted_at__isnull=False).update(deleted_at=None, created_at=now())
+        stored.deleted_at = None
+    stored.project = user.project
+    return stored
