@@ -6,10 +6,17 @@ from contextlib import contextmanager, nullcontext
 
 from memobase.conf import config
 from memobase.database import embedded, installation
+from memobase.errors import SetupError
 
 
 def database_url() -> str:
     return config.database_url or embedded.url(config.data_dir)
+
+
+def require_existing_data() -> None:
+    """For commands to which a mistyped folder must not look like an empty installation."""
+    if not config.database_url and not (config.data_dir / "postgres").exists():
+        raise SetupError(f"{config.data_dir} holds no Memobase data. Check --data-dir, or run `memobase serve` first.")
 
 
 @contextmanager

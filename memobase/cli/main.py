@@ -17,9 +17,10 @@ from django.db.utils import OperationalError
 
 from memobase.errors import SetupError
 
-WITHOUT_DATABASE = {"help", "check", "collectstatic", "diffsettings", "spectacular"}
-# These look at the schema, or replace it, so it is not brought up to date for them.
-WITHOUT_MIGRATING = {"migrate", "makemigrations", "showmigrations", "sqlmigrate", "dbshell", "doctor", "backup"}
+# `backup` and `restore` open the database themselves, and must find it untouched.
+WITHOUT_DATABASE = {"help", "download", "backup", "restore", "check", "collectstatic", "diffsettings", "spectacular"}
+# These look at the schema, so it is not brought up to date for them.
+WITHOUT_MIGRATING = {"migrate", "makemigrations", "showmigrations", "sqlmigrate", "dbshell", "doctor"}
 
 
 def main() -> None:
