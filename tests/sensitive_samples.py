@@ -23,6 +23,7 @@ CONTEXTS = [
     "これは{}です",
     '{{"value": "{}"}}',
     "first line\r\n{}\r\nlast line",
+    r'print("one\n{}\ttwo")',
     "| Ada | `{}` |",
     "In 2019 it was {} and it still is",
 ]

@@ -6,11 +6,14 @@ Every repeat in these patterns is bounded, or is consumed by the match, so that 
 import re
 from collections.abc import Iterator
 
+from memobase.masking.cues import AFTER_ESCAPE
+
 Span = tuple[int, int]
 
 _LONG_WORD = re.compile(r"[A-Za-z0-9_-]{16}")
 _TOKEN = re.compile(
-    r"""(?<![A-Za-z0-9])(?:
+    rf"(?:(?<![A-Za-z0-9])|{AFTER_ESCAPE})"
+    r"""(?:
         (?:sk|xai|pplx|gsk|glpat|gldt|glrt|xox[abeprs]|xapp|pypi|GOCSPX|nvapi|tvly)-[\w-]{20,}+
       | (?:[sr]k_(?:live|test)|whsec|gh[pousr]|github_pat|hf|gsk|npm|r8|do[opr]_v1|shp(?:at|ca|pa|ss)
           |lin_api|ntn|sbp|sb_secret|dckr_pat|pcsk|lsv2|glsa|mb[a-z]?)_[\w+/=-]{20,}+

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 
-from memobase.masking.cues import named_as
+from memobase.masking.cues import AFTER_ESCAPE, named_as
 
 # Shapes are tried only around these runs, so that one date in a long message does not cost a scan for each.
 _DIGIT_RUN = re.compile(r"\d(?:(?:[^\w\n,:]{0,2}+\d){5,}+|\d[A-Z]\d\d[A-Z]\d{3})")
@@ -73,7 +73,7 @@ class _Shape:
         # Digits that continue a word, a decimal or a longer hyphenated code are part of that.
         starts = r"(?<![0-9A-Za-z_+$€£¥])(?<![0-9a-f]-)(?<![A-Z]-)(?<!\d\.)"
         ends = r"(?![0-9_]|(?!x\d)[A-Za-z]|[.-]\d|-[0-9a-f]{4})"
-        return re.compile(f"{starts}(?:{self.pattern}){ends}")
+        return re.compile(f"(?:{starts}|{AFTER_ESCAPE})(?:{self.pattern}){ends}")
 
 
 _GROUPS = r"\d{1,15}+(?:(?:\)[ -]?|[ ./-]| ?\()\d{1,12}+){0,6}"
