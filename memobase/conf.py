@@ -57,6 +57,8 @@ class Config(BaseSettings, ProfileConfig):
     access_token: str | None = Field(None, validation_alias=_unprefixed("access_token"))
     admin_password: str | None = None
     use_timezone: TimeZoneName | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["plain", "json"] = Field("plain", validation_alias=_unprefixed("log_format"))
 
     llm_api_key: str | None = None
     llm_base_url: HttpUrl | None = None
@@ -70,6 +72,19 @@ class Config(BaseSettings, ProfileConfig):
     llm_timeout: PositiveFloat = 900
     # Flushes that one worker process runs at once.
     llm_concurrency: PositiveInt = 16
+
+    enable_event_embedding: bool = True
+    # Unset means local, unless another embedding setting points to OpenAI.
+    embedding_provider: Literal["local", "openai", "jina", "ollama", "lmstudio"] | None = None
+    embedding_model: str | None = None
+    embedding_api_key: str | None = None
+    embedding_base_url: HttpUrl | None = None
+    embedding_dim: Annotated[int, Field(ge=1, le=16_000)] | None = None
+    # Whether searches use the cross-encoder when they do not say.
+    rerank: bool = False
+    rerank_model: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    # For each process's copies of search indexes. 100,000 messages take about 70.
+    search_cache_megabytes: PositiveInt = 512
 
     max_chat_blob_buffer_token_size: PositiveInt = 1024
     max_chat_blob_buffer_process_token_size: Annotated[int, Field(ge=256)] = 16_384
