@@ -3,13 +3,13 @@
 from functools import cache
 
 from memobase.conf import config
-from memobase.embeddings.base import Embedder, EmbeddingError, Vector
+from memobase.embeddings.base import Embedder, EmbeddingError, Vector, unit
 from memobase.embeddings.local import LocalEmbedder
 from memobase.embeddings.remote import RemoteEmbedder
 from memobase.embeddings.transformer import Transformer
 from memobase.errors import SetupError
 
-__all__ = ["Embedder", "EmbeddingError", "Vector", "get_embedder", "get_reranker", "prepare"]
+__all__ = ["Embedder", "EmbeddingError", "Vector", "get_embedder", "get_reranker", "prepare", "unit"]
 
 DEFAULT_MODELS = {
     "local": "sentence-transformers/all-MiniLM-L6-v2",

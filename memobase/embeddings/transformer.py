@@ -1,7 +1,9 @@
 """Fetching and running a small BERT model on the CPU."""
 
 import threading
-from functools import cached_property
+import unicodedata
+from collections import Counter
+from functools import cached_property, lru_cache
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,6 +21,10 @@ if TYPE_CHECKING:
 # Raise this when bert.py builds another graph, so that cached graphs are built again.
 _GRAPH_VERSION = 1
 _LONGEST_INPUT = 256
+# English vocabularies hold up to 500 stray characters of a foreign script; multilingual ones hold thousands of pieces.
+_PIECES_TO_READ_A_SCRIPT = 1000
+# A character of these scripts says about as much as three letters.
+_DENSE_SCRIPTS = frozenset({"CJK", "HANGUL", "HIRAGANA", "KATAKANA"})
 
 
 class Transformer:
@@ -50,7 +56,7 @@ class Transformer:
     def run(self, text: str | tuple[str, str]) -> Vector:
         """One text at a time: on one core a padded batch is no faster, and its vectors would depend on each other."""
         with self._loading:
-            tokenizer, session = self.tokenizer, self._session
+            tokenizer, session = self._tokenizer, self._session
         encoding = tokenizer.encode(
             text, encode_special_tokens=True, padding=None, truncation=Truncation(_LONGEST_INPUT)
         )
@@ -58,8 +64,23 @@ class Transformer:
         output: Vector = session.run(None, inputs)[0][0]
         return output
 
+    def reads(self, text: str) -> bool:
+        """A model gives nearly the same vector to all texts in a script that it does not know."""
+        balance = 0
+        for character, count in Counter(unicodedata.normalize("NFKC", text)).items():
+            if character.isalpha():
+                script = _script(character)
+                weight = count * (3 if script in _DENSE_SCRIPTS else 1)
+                balance += weight if script in self._scripts else -weight
+        return balance > 0
+
     @cached_property
-    def tokenizer(self) -> CompiledTokenizer:
+    def _scripts(self) -> frozenset[str]:
+        pieces = Counter(_script(piece[-1]) for piece in self._tokenizer.get_vocab() if piece[-1:].isalpha())
+        return frozenset(script for script, count in pieces.items() if count >= _PIECES_TO_READ_A_SCRIPT)
+
+    @cached_property
+    def _tokenizer(self) -> CompiledTokenizer:
         return Tokenizer.from_file(self.prepare() / "tokenizer.json").compile()
 
     @cached_property
@@ -85,3 +106,8 @@ class Transformer:
         from huggingface_hub import hf_hub_download
 
         return Path(self.model, name) if Path(self.model).is_dir() else Path(hf_hub_download(self.model, name))
+
+
+@lru_cache(maxsize=4096)
+def _script(letter: str) -> str:
+    return unicodedata.name(letter, "").replace("-", " ").partition(" ")[0]

@@ -2,6 +2,7 @@
 
 from django.db import models
 from django.db.models import Q
+from django.utils.timezone import now
 from pgvector.django import HalfVectorField
 
 from blobs.models import Message
@@ -20,6 +21,10 @@ class IndexEntry(models.Model):
     start = models.IntegerField()
     end = models.IntegerField()
     terms = models.BinaryField()
+    traits = models.SmallIntegerField(default=0, help_text="Flags, as in profiles/recall/traits.py.")
+    about_from = models.DateField(null=True, blank=True, help_text="The first of the days that the words speak of.")
+    about_until = models.DateField(null=True, blank=True, help_text="The day after the last of them.")
+    feedback = models.FloatField(default=0, help_text="For a message. A memory keeps its own.")
     vector = HalfVectorField(null=True, blank=True)
     embedder = models.TextField(blank=True, help_text="What made the vector. Empty until it has been tried.")
 
@@ -33,3 +38,18 @@ class IndexEntry(models.Model):
 
     def __str__(self) -> str:
         return f"{self.message_id or self.memory_id} [{self.start}:{self.end}]"
+
+
+class Vote(models.Model):
+    """Lets feedback on a result count once for each search. It is kept only while that search's id is valid."""
+
+    user = models.ForeignKey(EndUser, models.CASCADE, related_name="votes", db_index=False)
+    search_id = models.UUIDField()
+    item_id = models.UUIDField()
+    created_at = models.DateTimeField(default=now)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["user", "search_id", "item_id"], name="vote_once"),)
+
+    def __str__(self) -> str:
+        return str(self.item_id)

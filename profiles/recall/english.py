@@ -9,6 +9,8 @@ she should so some such than that the their theirs them themselves then there th
 under until up us very was we were what when where which while who whom whose why will with would you your yours
 yourself don't didn't doesn't isn't wasn't aren't weren't haven't hasn't can't won't
 """
+# In "what did we say about the trip?", these words are about remembering and not about the trip.
+RECALL_WORDS = "say tell mention talk discuss happen remember recall"
 
 # A question asks "what did she buy?" and its answer says "bought". Forms that are also common nouns are left out.
 _IRREGULAR = """

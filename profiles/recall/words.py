@@ -29,6 +29,11 @@ _OPTIONAL_MARKS = regex.compile(r"[\u0300-\u036f\u05b0-\u05bd\u0640\u064b-\u0652
 # Normalising sorts each run of marks in quadratic time, and no language piles up this many.
 _PILED_MARKS = regex.compile(r"[\p{M}\uff9e\uff9f]{16,}")
 _UNDECOMPOSED = str.maketrans("’øØłŁđĐı", "'oOlLdDi") | str.maketrans({"æ": "ae", "Æ": "Ae", "œ": "oe", "Œ": "Oe"})
+# Chinese function words, Japanese and Korean particles, and lone kana, which are sounds rather than words.
+_GRAMMAR = regex.compile(
+    r"[我你他她它们的了是在有吗呢吧啊和与这那什么哪谁怎为个就都也还对]+|[\p{Hiragana}\p{Katakana}ー]"
+    r"|[私何のはがをにでとかもすまたし]+|[은는이가을를에의도요다]"
+)
 _CLUSTER = regex.compile(r"\X")
 # Longer tokens are keys or encoded data. They are matched by their start, which also bounds the caches.
 _LONGEST_TOKEN = 128
@@ -59,6 +64,16 @@ def pack(text: str) -> bytes:
     return b"".join(map(digest, words(text)))
 
 
+def fold(text: str) -> str:
+    return _without_accents(text).casefold()
+
+
+def telling_words(text: str) -> list[str]:
+    """The distinct words that are worth searching for."""
+    distinct = list(dict.fromkeys(words(text)))
+    return [word for word in distinct if word not in STOP_WORDS and not _GRAMMAR.fullmatch(word)]
+
+
 @lru_cache(maxsize=16_384)
 def digest(word: str) -> bytes:
     return hashlib.blake2b(word.encode(), digest_size=8).digest()
@@ -84,3 +99,6 @@ def _forms(token: str) -> tuple[str, ...]:
 @cache
 def _simplifier() -> opencc.OpenCC:
     return opencc.OpenCC("t2s")
+
+
+STOP_WORDS = frozenset(words(english.STOP_WORDS))

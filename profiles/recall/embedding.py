@@ -1,0 +1,88 @@
+"""The jobs that give index entries their vectors."""
+
+from contextlib import suppress
+
+from django.db.models import F, Func, IntegerField, Q
+
+from memobase import jobs, sql
+from memobase.changes import writing
+from memobase.embeddings import Embedder, EmbeddingError, Vector, get_embedder
+from memobase.errors import NotFound
+from memobase.models import EndUser
+from profiles.models import IndexEntry
+from profiles.recall import vectors
+from profiles.recall.mirror import Mirror
+from profiles.recall.mirrors import ENTRIES_WITH_ITEMS, id_array
+
+# A turn of about 0.2 s for a local model, after which other users go first.
+BATCH = 96
+_SWEEP_PAGE = 5000
+# Marks entries that were passed over while embeddings were switched off.
+_SWITCHED_OFF = "off"
+
+_PENDING = f"""
+    SELECT e.id, substr(coalesce(s.text, v.content, m.content), e.start + 1, e."end" - e.start)
+    FROM {ENTRIES_WITH_ITEMS}
+    WHERE e.id = ANY(ARRAY(
+        SELECT id FROM profiles_indexentry WHERE user_id = %s AND embedder = '' ORDER BY id DESC LIMIT {BATCH}
+    ))
+"""  # noqa: S608
+_STORE = """
+    UPDATE profiles_indexentry SET embedder = %(embedder)s, revision = %(revision)s,
+        vector = (%(vectors)b::text[])[array_position(%(ids)s::bigint[], id)]::halfvec
+    WHERE id = ANY(%(ids)s::bigint[])
+"""
+
+
+def embed_pending(lease: jobs.Lease) -> float | None:
+    """Embed a batch of the user's newest entries, and queue up again behind other users if more are waiting."""
+    pending = sql.run(_PENDING, [lease.user.pk])
+    if not pending:
+        return None
+    embedder = get_embedder()
+    made = _embed(embedder, [text for _, text in pending]) if embedder else [None] * len(pending)
+    ids = id_array([entry_id for entry_id, _ in pending])
+    literals = [None if vector is None else vectors.as_literal(vector) for vector in made]
+    name = embedder.name if embedder else _SWITCHED_OFF
+    with writing(lease.user) as write:
+        sql.run(_STORE, {"vectors": literals, "ids": ids, "embedder": name, "revision": write.revision})
+    return 0 if len(pending) == BATCH else None
+
+
+def requeue_outdated(lease: jobs.Lease) -> None:
+    """Queue every entry whose vector came from another embedder, or has another width. Runs when a worker starts."""
+    embedder = get_embedder()
+    if embedder is None:
+        return
+    _requeue(~Q(embedder__in=["", embedder.name]))
+    if (
+        IndexEntry.objects.filter(vector__isnull=False).exists()
+        and (sample := _embed(embedder, ["test"])[0]) is not None
+    ):
+        _requeue(Q(vector__isnull=False) & ~Q(width=len(sample)))
+
+
+def note_other_width(mirror: Mirror) -> None:
+    """An endpoint can swap the model behind a name while we run. The width of its vectors gives that away."""
+    if mirror.has_vectors_of_another_width:
+        mirror.has_vectors_of_another_width = False
+        jobs.schedule("reembed")
+
+
+def _embed(embedder: Embedder, texts: list[str]) -> list[Vector | None]:
+    try:
+        return embedder.embed_passages(texts)
+    except EmbeddingError as error:
+        raise jobs.Postponed(str(error)) from None
+
+
+def _requeue(outdated: Q) -> None:
+    width = Func(F("vector"), function="vector_dims", output_field=IntegerField())
+    entries = IndexEntry.objects.alias(width=width).filter(outdated)
+    for user in EndUser.objects.filter(pk__in=entries.values("user"), deleted_at=None).iterator():
+        # Under the user's lock like every write to entries, and a page at a time so that it is not held for long.
+        with suppress(NotFound):
+            while page := list(entries.filter(user=user).values_list("pk", flat=True)[:_SWEEP_PAGE]):
+                with writing(user) as write:
+                    IndexEntry.objects.filter(pk__in=page).update(embedder="", vector=None, revision=write.revision)
+                    jobs.schedule("embed", user.pk)

@@ -1,0 +1,206 @@
+"""The one ranking: a weighted sum of signals.
+
+Cheap evidence is gathered for every row. The best rows and their neighbours are then scored in full.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from memobase.embeddings import Vector
+from profiles.models import MemoryType
+from profiles.recall import signals
+from profiles.recall.mirror import Mirror
+from profiles.recall.postings import Array
+from profiles.recall.query import Query
+from profiles.recall.traits import Trait
+
+WEIGHTS = {
+    # Fitted on LoCoMo and rounded. tests/benchmarks/recall.py shows what each earns.
+    "words": 0.55,
+    "meaning": 0.42,
+    "nearby_words": 1.05,
+    "nearby_meaning": 0.52,
+    "speaker": 2.3,
+    "time": 4.0,
+    "tells_when": 1.6,
+    "substance": 0.6,
+    # Set by judgement. A text with every word of the query must not lose to its neighbour or to a near meaning.
+    "exact": 1.5,
+    "entities": 0.4,
+    # A memory has no neighbours to gain from, and says in one line what its messages say in several.
+    "distilled": 0.8,
+    # These order results of like relevance, and are too small to bury an answer.
+    "importance": 0.6,
+    "recency": 0.25,
+    "decision": 0.15,
+    "feedback": 0.8,
+    "unused": -0.2,
+    "reranker": 0.25,
+}
+SEEDS = 96
+RECENCY_DAYS = 180
+UNUSED_DAYS = 90
+# Messages on each side that count as nearby, and what is left of a word's score after each step.
+_REACH, _FADE = 4, 0.85
+_FADES = (_FADE ** np.abs(np.arange(-_REACH, _REACH + 1))).astype(np.float32)[:, None]
+# An answer seldom repeats the words of its question, so it inherits them.
+_ANSWER_SHARE = 0.8
+# A row with no usable vector is taken to be as close in meaning as its words suggest.
+_ASSUMED_DEVIATIONS = 3
+_ENTITY_SOURCES = 3
+_FULL_LENGTH_WORDS = 60
+_RELEVANT_SHARE, _RELEVANT_COSINE = 0.15, 0.22
+
+
+@dataclass(frozen=True)
+class Ranked:
+    entry_id: int
+    score: float
+    similarity: float | None
+    # The share of the query that its own words hold, from 0 to 1.
+    word_share: float
+    # Whether it answers a question that matches, is linked to a memory that does, or falls on the days asked about.
+    is_implied: bool
+    shares: list[float]
+
+    @property
+    def is_relevant(self) -> bool:
+        """Whether it has to do with the query at all. The best of a user's rows may well not."""
+        return self.is_implied or self.word_share >= _RELEVANT_SHARE or (self.similarity or 0) >= _RELEVANT_COSINE
+
+
+def rank(
+    mirror: Mirror,
+    query: Query,
+    vector: Vector | None,
+    *,
+    visible: Array,
+    wanted: Array,
+    limit: int,
+    min_similarity: float | None = None,
+) -> list[Ranked]:
+    """The best of the `wanted` rows, best first. `shares` follows the order of `WEIGHTS`."""
+    if not wanted.any():
+        return []
+    words = signals.word_evidence(mirror, query, visible)
+    comparable, cosines, meaning = signals.meaning_evidence(mirror, vector, visible)
+    assumed = words.row[~comparable[words.row]]
+    meaning[assumed] = _ASSUMED_DEVIATIONS * words.share[assumed]
+    speaker, time = signals.speaker_evidence(mirror, query, visible), signals.time_evidence(mirror, query)
+    if min_similarity is not None:
+        wanted = wanted & np.where(comparable, cosines > min_similarity, words.share > 0)
+
+    relevance = words.total.astype(np.float32) * (WEIGHTS["words"] + WEIGHTS["nearby_words"])
+    relevance += meaning * (WEIGHTS["meaning"] + WEIGHTS["nearby_meaning"])
+    rough = relevance + speaker * WEIGHTS["speaker"] + time * WEIGHTS["time"]
+    has_evidence = comparable | (words.total > 0) | (time > 0)
+    seeds = _best(rough, wanted & has_evidence, max(SEEDS, 2 * limit))
+    linked = _linked(mirror, seeds, relevance, visible)
+    around = _windows(mirror, seeds)[_REACH - 2 : _REACH + 3]
+    rows = np.unique(np.concatenate([around.ravel(), np.fromiter(linked, np.intp)]))
+    rows = rows[wanted[rows]]
+    if not len(rows):
+        return []
+
+    windows = _windows(mirror, rows)
+    inheritance = _inheritance(mirror, windows)
+    word_scores = _word_scores(words, windows, mirror.size)
+    values = {
+        "words": (word_scores[:, : _REACH + 1] * inheritance).max(axis=1).sum(axis=0),
+        "meaning": np.where(inheritance > 0, meaning[windows[: _REACH + 1]] * inheritance, -np.inf).max(axis=0),
+        "nearby_words": (word_scores * _FADES).max(axis=1).sum(axis=0),
+        "nearby_meaning": meaning[windows].max(axis=0),
+        "speaker": speaker[rows],
+        "time": time[rows],
+        "exact": words.share[rows] > 0.999,
+        "entities": np.array([linked.get(row, 0) for row in rows.tolist()]) if linked else 0,
+        "reranker": 0,
+        **_standing(mirror, query, rows),
+    }
+    shares = np.empty((len(WEIGHTS), len(rows)))
+    for number, (name, weight) in enumerate(WEIGHTS.items()):
+        shares[number] = weight * values[name]
+    scores = shares.sum(axis=0)
+    best = np.lexsort((-rows, -scores))[:limit]
+    asked_share = (words.share[windows[:_REACH]] * inheritance[:_REACH]).max(axis=0)
+    implied = (asked_share >= _RELEVANT_SHARE) | (time[rows] > 0.5) | (values["entities"] > 0)
+    rows = rows[best]
+    similarities = np.where(comparable[rows], cosines[rows].clip(-1, 1), None)  # type: ignore[call-overload]
+    columns = (mirror["id"][rows], scores[best], similarities, words.share[rows], implied[best], shares.T[best])
+    return [Ranked(*fields) for fields in zip(*(column.tolist() for column in columns), strict=True)]
+
+
+def foremost(mirror: Mirror, rows: Array, now: datetime, count: int) -> Array:
+    """The best of these rows when there is no query, best first."""
+    standing = _standing(mirror, Query(now, "", []), rows)
+    names = ("importance", "recency", "decision", "feedback", "unused")
+    scores = np.sum([WEIGHTS[name] * standing[name] for name in names], axis=0)
+    best = _best(scores, np.ones(len(rows), bool), count)
+    return rows[best[np.lexsort((-best, -scores[best]))]]
+
+
+def _best(scores: Array, eligible: Array, count: int) -> Array:
+    """Of rows that tie, the latest."""
+    if np.count_nonzero(eligible) <= count:
+        return np.flatnonzero(eligible)
+    scores = np.where(eligible, scores, -np.inf)
+    rows = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
+    return rows[np.argsort(scores[rows], kind="stable")[-count:]]
+
+
+def _linked(mirror: Mirror, seeds: Array, relevance: Array, visible: Array) -> dict[int, float]:
+    memories = seeds[~mirror["is_message"][seeds]]
+    sources = memories[np.argsort(-relevance[memories])[:_ENTITY_SOURCES]].tolist()
+    # A weak match links to nothing, or every query would pull in some cluster of memories.
+    floor = max(float(relevance[seeds].max(initial=0)) / 2, 1)
+    return signals.entity_evidence(mirror, {row: relevance[row] for row in sources if relevance[row] > floor}, visible)
+
+
+def _windows(mirror: Mirror, rows: Array) -> Array:
+    """A column for each row: the messages before it, itself, and those after it."""
+    windows = np.empty((2 * _REACH + 1, len(rows)), np.intp)
+    windows[_REACH] = rows
+    before, after = mirror["previous"], mirror["next"]
+    for step in range(1, _REACH + 1):
+        windows[_REACH - step] = before[windows[_REACH - step + 1]]
+        windows[_REACH + step] = after[windows[_REACH + step - 1]]
+    return windows
+
+
+def _inheritance(mirror: Mirror, windows: Array) -> Array:
+    """What each row takes from the messages up to itself: all of its own, and a share of the last turn's questions."""
+    speakers = mirror["speaker"][windows[: _REACH + 1]]
+    turns_back = np.cumsum((speakers[:-1] != speakers[1:])[::-1], axis=0)[::-1]
+    asks = mirror["traits"][windows[:_REACH]] & Trait.ASKS.value > 0
+    inheritance = np.ones(speakers.shape, np.float32)
+    inheritance[:_REACH] = _ANSWER_SHARE * (asks & (turns_back == 1))
+    return inheritance
+
+
+def _word_scores(words: signals.WordEvidence, windows: Array, size: int) -> Array:
+    """The score of each word at each place of each window."""
+    slots = np.zeros(size, np.int32)
+    slots[windows.ravel()] = np.arange(1, windows.size + 1)
+    table = np.zeros((words.count, windows.size + 1), np.float32)
+    table[words.word, slots[words.row]] = words.score
+    return table.take(slots[windows], axis=1)
+
+
+def _standing(mirror: Mirror, query: Query, rows: Array) -> dict[str, Array]:
+    """What speaks for a row whatever the query's topic."""
+    traits, is_message, now = mirror["traits"][rows], mirror["is_message"][rows], query.now.timestamp()
+    fullness = np.log(np.minimum(mirror["length"][rows] + 1, _FULL_LENGTH_WORDS) / _FULL_LENGTH_WORDS) / 2
+    substance = fullness + (traits & Trait.NAMES_SOMETHING.value > 0) - (traits & Trait.ENDS_BY_ASKING.value > 0)
+    decisions = np.array([shelf.type == MemoryType.DECISION for shelf in mirror.shelves])
+    return {
+        "tells_when": (mirror["about_from"][rows] > 0) * query.asks_when,
+        "substance": substance * is_message,
+        "distilled": ~is_message,
+        "importance": mirror["importance"][rows] - 0.5,
+        "recency": np.exp((mirror["at"][rows] - now).clip(max=0) / (RECENCY_DAYS * signals.DAY)),
+        "decision": decisions[mirror["shelf"][rows]],
+        "feedback": mirror["feedback"][rows],
+        "unused": ~is_message & (mirror["used_at"][rows] < now - UNUSED_DAYS * signals.DAY),
+    }

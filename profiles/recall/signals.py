@@ -1,0 +1,137 @@
+"""The evidence that is gathered for every row: words, meaning, speaker, time and entities."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, time
+
+import numpy as np
+
+from memobase.embeddings import Vector
+from profiles.recall import vectors
+from profiles.recall.mirror import Mirror
+from profiles.recall.postings import Array, Matches
+from profiles.recall.query import Query
+from profiles.recall.words import digest
+
+DAY = 86_400
+# BM25's k1 and b. Messages are short, and a longer one seldom says less about a word that it holds.
+_SATURATION, _LENGTH_PENALTY = 0.9, 0.3
+# Imaginary further rows, so that a word is rare, and a cosine unusual, on the same scale for a new user as for an old.
+_UNSEEN_ROWS, _UNSEEN_COSINES, _USUAL_SPREAD = 100, 10, 0.08
+_MINOR_WORD_SHARE = 0.2
+# A long query is searched by its rarest words.
+_MOST_WORDS = 48
+# Someone else's message that holds a name is more often addressed to that person than about them.
+_MENTION_SHARE = 0.15
+# What happened on a date is often told in the days after it.
+_TOLD_LATER_SHARE, _TOLD_LATER_DAYS = 0.7, 14
+# "What shall I cook tonight?" is no request for all that was said today.
+_ONGOING_SHARE = 0.35
+_VAGUE_DATE_SHARE, _VAGUEST_DATE_DAYS = 0.5, 31
+# An entity that this many memories share says nothing about any of them.
+_COMMON_ENTITY = 50
+
+
+@dataclass(frozen=True)
+class WordEvidence:
+    """`word`, `row` and `score` have an element for each match; `total` and `share` have one for each row."""
+
+    count: int
+    word: Array
+    row: Array
+    score: Array
+    total: Array
+    # How much of the query a row holds, from 0 to 1, where rare words count for more.
+    share: Array
+
+
+def word_evidence(mirror: Mirror, query: Query, visible: Array) -> WordEvidence:
+    """BM25, divided by the root of the query's own weight so that long and short queries score alike."""
+    asked = list(dict.fromkeys(query.words + query.minor_words))
+    word, row, repeats = _find(mirror, asked, visible)
+    rows_seen = np.count_nonzero(visible)
+    holders = np.bincount(word, minlength=len(asked))
+    rarity = np.log1p((rows_seen + _UNSEEN_ROWS - holders + 0.5) / (holders + 0.5))
+    rarity[len(query.words) :] *= _MINOR_WORD_SHARE
+    whole_query = rarity[: len(query.words)].sum() or np.inf
+    rarity[holders == 0] = 0
+    if np.count_nonzero(rarity) > _MOST_WORDS:
+        rarity[np.argsort(-rarity)[_MOST_WORDS:]] = 0
+        word, row, repeats = (column[rarity[word] > 0] for column in (word, row, repeats))
+    usual_length = max(float((mirror["length"] * visible).sum()) / rows_seen, 1)
+    damping = _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY / usual_length * mirror["length"][row])
+    score = (rarity / np.sqrt(max(rarity.sum(), 1)))[word] * (_SATURATION + 1) * repeats / (repeats + damping)
+    shares = np.where(np.arange(len(asked)) < len(query.words), rarity / whole_query, 0)
+    total, share = (np.bincount(row, values, mirror.size) for values in (score, shares[word]))
+    return WordEvidence(np.count_nonzero(rarity), np.cumsum(rarity > 0)[word] - 1, row, score, total, share)
+
+
+def meaning_evidence(mirror: Mirror, vector: Vector | None, visible: Array) -> tuple[Array, Array, Array]:
+    """Which rows can be compared with the query, their cosines, and those in standard deviations from the mean."""
+    usable = visible & (mirror["factor"] > 0) & (vector is not None and len(vector) == mirror.width)
+    count = np.count_nonzero(usable)
+    if vector is None or not count:
+        return usable, np.zeros(mirror.size, np.float32), np.zeros(mirror.size, np.float32)
+    cosines = vectors.cosines(vector, mirror["vector"], mirror["factor"] * usable)
+    deviations = (cosines - np.float32(cosines.sum() / count)) * usable
+    variance = (np.square(deviations).sum() + _UNSEEN_COSINES * _USUAL_SPREAD**2) / (count + _UNSEEN_COSINES)
+    return usable, cosines, deviations * np.float32(variance**-0.5)
+
+
+def speaker_evidence(mirror: Mirror, query: Query, visible: Array) -> Array:
+    if not query.speakers:
+        return np.zeros(mirror.size, np.float32)
+    shares = np.zeros(len(mirror.speakers), np.float32)
+    shares[list(query.speakers)] = list(query.speakers.values())
+    evidence = shares[mirror["speaker"]]
+    for name, share in query.names.items():
+        rows = _find(mirror, [name], visible).row
+        evidence[rows] = np.maximum(evidence[rows], share * np.where(mirror["is_message"][rows], _MENTION_SHARE, 1))
+    return evidence
+
+
+def time_evidence(mirror: Mirror, query: Query) -> Array:
+    """1 for a row that was said on the days that the query names, or that speaks of them."""
+    evidence = np.zeros(mirror.size, np.float32)
+    if not query.times:
+        return evidence
+    said = mirror["at"]
+    earliest, latest = said[1:].min(), said[1:].max()
+    dated = np.flatnonzero(mirror["about_from"] > 0)
+    about_from, about_until = mirror["about_from"][dated], mirror["about_until"][dated]
+    for mention in query.times:
+        for first, after_last in mention.readings:
+            start, end = _midnight(first, query.now), _midnight(after_last, query.now)
+            told_until = end + (0 if mention.relative else _TOLD_LATER_DAYS * DAY)
+            if start <= latest and told_until > earliest:
+                rows = np.flatnonzero((said >= start) & (said < told_until))
+                late = _TOLD_LATER_SHARE * (1 - (said[rows] - end) / (_TOLD_LATER_DAYS * DAY))
+                within = _ONGOING_SHARE if query.words and start <= query.now.timestamp() < end else 1
+                evidence[rows] = np.maximum(evidence[rows], np.where(said[rows] < end, within, late))
+            overlaps = np.flatnonzero((about_from < after_last.toordinal()) & (about_until > first.toordinal()))
+            rows, days = dated[overlaps], about_until[overlaps] - about_from[overlaps]
+            precision = np.where(days <= (after_last - first).days, 1, _VAGUE_DATE_SHARE * (days <= _VAGUEST_DATE_DAYS))
+            evidence[rows] = np.maximum(evidence[rows], precision)
+    return evidence
+
+
+def entity_evidence(mirror: Mirror, sources: dict[int, float], visible: Array) -> dict[int, float]:
+    """Each source passes its score to the memories that share an entity with it, the fewer the more. One hop only."""
+    passed: dict[int, float] = {}
+    for source, score in sources.items():
+        for entity in mirror.entities_of.get(source, ()):
+            sharing = np.fromiter(mirror.rows_with_entity[entity] - {source}, np.intp)
+            sharing = sharing[visible[sharing]]
+            if len(sharing) < _COMMON_ENTITY:
+                for row in sharing.tolist():
+                    passed[row] = max(passed.get(row, 0), score / len(sharing) ** 0.5)
+    return passed
+
+
+def _find(mirror: Mirror, asked: list[str], visible: Array) -> Matches:
+    matches = mirror.words.find(np.frombuffer(b"".join(map(digest, asked)), np.uint64))
+    seen = visible[matches.row]
+    return matches if seen.all() else Matches(*(column[seen] for column in matches))
+
+
+def _midnight(day: date, now: datetime) -> float:
+    return datetime.combine(day, time.min, now.tzinfo).timestamp()
