@@ -3,13 +3,15 @@
 import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 import platformdirs
 import yaml
 from dotenv import load_dotenv
-from pydantic import AfterValidator, AliasChoices, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, PositiveFloat, PositiveInt, ValidationError
 from pydantic_settings import (
     BaseSettings,
+    NoDecode,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
     SettingsError,
@@ -21,7 +23,14 @@ from memobase.profile_config import ProfileConfig
 from memobase.text import TimeZoneName
 
 # Keys of the original Memobase server that have no meaning here.
-MEANINGLESS_KEYS = ("llm_style", "llm_tab_separator", "cache_user_profiles_ttl", "telemetry_deployment_environment", "embedding_max_token_size", "minimum_chats_token_size_for_event_summary")
+MEANINGLESS_KEYS = (
+    "llm_style",
+    "llm_tab_separator",
+    "cache_user_profiles_ttl",
+    "telemetry_deployment_environment",
+    "embedding_max_token_size",
+    "minimum_chats_token_size_for_event_summary",
+)
 MEANINGLESS_VARIABLES = ("REDIS_URL", "PROJECT_ID", "ADMIN_URL", "ADMIN_TOKEN", "POD_IP")
 
 
@@ -36,7 +45,28 @@ def _http_url(url: str) -> str:
     return url
 
 
+def _origin(url: str) -> str:
+    parts = urlsplit(url)
+    if not parts.hostname or parts.path.strip("/") or parts.query:
+        raise ValueError("must be a scheme and a host with no path, such as https://memory.example.com")
+    return f"{parts.scheme}://{parts.netloc.lower()}"
+
+
+def _postgres_url(url: str) -> str:
+    """SQLAlchemy's spelling, `postgresql+psycopg2://`, is taken too."""
+    scheme, _, rest = url.strip().partition("://")
+    if scheme.partition("+")[0] not in ("postgres", "postgresql"):
+        raise ValueError("must look like postgresql://user:password@host:5432/name")
+    return f"postgresql://{rest}"
+
+
+def _split(value: Any) -> Any:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
 HttpUrl = Annotated[str, AfterValidator(_http_url)]
+PostgresUrl = Annotated[str, AfterValidator(_postgres_url)]
+CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 
 
 class Config(BaseSettings, ProfileConfig):
@@ -53,12 +83,18 @@ class Config(BaseSettings, ProfileConfig):
     data_dir: Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())] = platformdirs.user_data_path(
         "memobase"
     )
-    database_url: str | None = Field(None, validation_alias=_unprefixed("database_url"))
+    database_url: PostgresUrl | None = Field(None, validation_alias=_unprefixed("database_url"))
     access_token: str | None = Field(None, validation_alias=_unprefixed("access_token"))
     admin_password: str | None = None
     use_timezone: TimeZoneName | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["plain", "json"] = Field("plain", validation_alias=_unprefixed("log_format"))
+    log_requests: bool = False
+
+    public_url: Annotated[HttpUrl, AfterValidator(_origin)] | None = None
+    allowed_hosts: CommaList = []
+    use_cors: bool = Field(False, validation_alias=_unprefixed("use_cors"))
+    api_hosts: CommaList = Field([], validation_alias=_unprefixed("api_hosts"))
 
     llm_api_key: str | None = None
     llm_base_url: HttpUrl | None = None
