@@ -4,6 +4,7 @@ from uuid import UUID
 from django.core.management import BaseCommand, CommandError, CommandParser
 
 from memobase.cli.bootstrap import ACCESS_TOKEN_KEY, root_project
+from memobase.cli.projects import find_project
 from memobase.cli.tables import table
 from memobase.credentials import issue_project_key, revoke
 from memobase.models import Credential, Project
@@ -25,13 +26,13 @@ class Command(BaseCommand):
     def handle(self, *, action: str, **options: Any) -> None:
         root_project()
         if action == "create":
-            self.create(_project(options["project"]), options["name"])
+            self.create(find_project(options["project"]), options["name"])
         elif action == "revoke":
             self.revoke(options["id"])
         else:
             keys = Credential.objects.filter(user=None).order_by("project", "created_at")
             if options["project"]:
-                keys = keys.filter(project=_project(options["project"]))
+                keys = keys.filter(project=find_project(options["project"]))
             rows = keys.values_list("id", "project", "name", "created_at", "last_used_at", "revoked_at")
             self.stdout.write(table(("id", "project", "name", "created", "last used", "revoked"), rows))
 
@@ -50,10 +51,3 @@ class Command(BaseCommand):
         self.stdout.write(f"Revoked {key.pk}.")
         if key.name == ACCESS_TOKEN_KEY:
             self.stdout.write("Change or unset ACCESS_TOKEN too, or the next start brings this key back.")
-
-
-def _project(project_id: str) -> Project:
-    project = Project.objects.filter(pk=project_id).first()
-    if project is None:
-        raise CommandError(f"There is no project {project_id}. See `memobase project list`.")
-    return project
