@@ -131,6 +131,9 @@ class Config(BaseSettings, ProfileConfig):
     # How long the work of a dead process waits before another takes it over.
     lease_seconds: PositiveFloat = 30
 
+    # How long a webhook's receiver has to answer.
+    webhook_timeout: PositiveFloat = 15
+
     # Requests a minute that each web process takes from one project key, and from one client token.
     key_rate_limit: PositiveInt = 120_000
     token_rate_limit: PositiveInt = 30_000
