@@ -43,3 +43,16 @@ class BufferZone(models.Model):
 
     def __str__(self) -> str:
         return str(self.id)
+
+
+class ImportedMessage(models.Model):
+    """Marks a message of a chat file as imported. It outlives the message, so that no import undoes forgetting."""
+
+    user = models.ForeignKey(EndUser, models.CASCADE, related_name="imported_messages", db_index=False)
+    mark = models.UUIDField(help_text="A hash of the namespace and the message's fingerprint.")
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["user", "mark"], name="message_imported_once"),)
+
+    def __str__(self) -> str:
+        return str(self.mark)

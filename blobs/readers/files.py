@@ -6,10 +6,11 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from datetime import UTC, tzinfo
+from contextlib import suppress
+from datetime import UTC, datetime, tzinfo
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from blobs.readers.chats import read_chats
 from blobs.readers.notes import read_notes
@@ -24,6 +25,12 @@ _CHATS = (".json", ".jsonl", ".ndjson")
 _NOTES = (".txt", ".text", ".md", ".markdown")
 _EXPORT = re.compile(r"conversations(?:[-_]\d+)?\.jsonl?", re.IGNORECASE)
 _OPENS_JSON = re.compile(rb'[\s\[]*\{\s*"')
+
+
+class _File(NamedTuple):
+    name: str
+    open: Callable[[], Any]
+    saved_at: datetime | None
 
 
 def read_messages(path: Path, zone: tzinfo = UTC) -> Iterator[FileMessage]:
@@ -43,12 +50,24 @@ def read_messages(path: Path, zone: tzinfo = UTC) -> Iterator[FileMessage]:
 def _read_path(path: Path, zone: tzinfo) -> Iterator[FileMessage]:
     if path.is_dir():
         files = {file.relative_to(path).as_posix(): file for file in path.rglob("*") if file.is_file()}
-        return _read_each({name: partial(files[name].open, "rb") for name in _wanted(files)}, zone)
+        return _read_each((_on_disk(name, files[name]) for name in _wanted(files)), zone)
     if path.exists() and not path.is_file():
         raise UnreadableFile("a pipe or device cannot be read twice; save it as a file first")
     if path.suffix.lower() == ".zip":
         return _read_archive(path, zone)
-    return _read_file(path.name, partial(path.open, "rb"), zone)
+    return _read_file(_on_disk(path.name, path), zone)
+
+
+def _on_disk(name: str, path: Path) -> _File:
+    return _File(name, partial(path.open, "rb"), datetime.fromtimestamp(path.stat().st_mtime, UTC))
+
+
+def _in_archive(archive: zipfile.ZipFile, member: zipfile.ZipInfo, zone: tzinfo) -> _File:
+    saved_at = None
+    with suppress(ValueError):
+        if member.date_time[0] > 1980:  # Programs that record no time write the format's first year.
+            saved_at = datetime(*member.date_time, tzinfo=zone)
+    return _File(member.filename, partial(archive.open, member), saved_at)
 
 
 def _read_archive(path: Path, zone: tzinfo) -> Iterator[FileMessage]:
@@ -58,7 +77,7 @@ def _read_archive(path: Path, zone: tzinfo) -> Iterator[FileMessage]:
                 raise UnreadableFile(f"an archive may hold {MAX_ARCHIVE_FILES:,} files at most")
             members = [archive.getinfo(name) for name in _wanted(archive.namelist())]
             _check_members(members, path.stat().st_size)
-            yield from _read_each({member.filename: partial(archive.open, member) for member in members}, zone)
+            yield from _read_each((_in_archive(archive, member, zone) for member in members), zone)
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError):
         raise UnreadableFile("the zip archive is damaged or incomplete; download it again") from None
 
@@ -89,26 +108,26 @@ def _wanted(names: Iterable[str]) -> list[str]:
     return wanted
 
 
-def _read_each(openers: dict[str, Callable[[], Any]], zone: tzinfo) -> Iterator[FileMessage]:
-    for name, open_file in openers.items():
+def _read_each(files: Iterable[_File], zone: tzinfo) -> Iterator[FileMessage]:
+    for file in files:
         try:
-            yield from _read_file(name, open_file, zone)
+            yield from _read_file(file, zone)
         except UnreadableFile as error:
-            raise error.within(name) from None
+            raise error.within(file.name) from None
 
 
-def _read_file(name: str, open_file: Callable[[], Any], zone: tzinfo) -> Iterator[FileMessage]:
-    suffix = PurePosixPath(name).suffix.lower()
-    with open_file() as raw:
+def _read_file(file: _File, zone: tzinfo) -> Iterator[FileMessage]:
+    suffix = PurePosixPath(file.name).suffix.lower()
+    with file.open() as raw:
         head = raw.peek(64)[:64]
         if suffix not in (*_CHATS, *_NOTES, ""):
             raise UnreadableFile(f"only .zip, {', '.join(_CHATS + _NOTES)} files and folders can be imported")
         stream = io.TextIOWrapper(raw, json.detect_encoding(head))
         try:
-            if suffix in _CHATS or _OPENS_JSON.match(head):
-                yield from read_chats(stream, zone)
-            else:
-                yield from read_notes(stream, name, zone)
+            is_json = suffix in _CHATS or _OPENS_JSON.match(head)
+            for message in read_chats(stream, zone) if is_json else read_notes(stream, file.name, zone):
+                message.saved_at = file.saved_at
+                yield message
         except UnicodeDecodeError as error:
             offset = raw.tell() - len(error.object) + error.start
             raise UnreadableFile(

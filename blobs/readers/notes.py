@@ -43,7 +43,7 @@ def read_notes(stream: TextIO, name: str, zone: tzinfo) -> Iterator[FileMessage]
         content = f"{heading}\n{block}" if heading and not level else block
         at = dates[-1][1]
         # Not its position or file, so that neither a new paragraph above nor a renamed file repeats a note.
-        known_by = fingerprint("note", content.split(), at and at.astimezone(zone).date().isoformat())
+        known_by = fingerprint("note", content.split(), at and at.date().isoformat())
         yield FileMessage(known_by, f"notes:{stem}", {"role": "user", "content": content}, at, title or stem)
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -24,6 +24,8 @@ class FileMessage:
     body: dict[str, Any]
     at: datetime | None
     title: str = ""
+    # When its file was last changed: the best guess at the time of a message that names none.
+    saved_at: datetime | None = field(default=None, compare=False)
 
 
 def fingerprint(*parts: Any) -> str:

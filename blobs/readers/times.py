@@ -23,7 +23,7 @@ def read_time(value: Any, zone: tzinfo) -> datetime | None:
         return None
     try:
         moment = _from_text(value) if isinstance(value, str) else _from_number(value)
-        return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)
+        return moment if moment.tzinfo else moment.replace(tzinfo=zone)
     except (ValueError, OverflowError, OSError, TypeError, ArithmeticError):
         shown = repr(value) if re.fullmatch(r"[\w :.,/+-]{0,40}", str(value)) else "a value"
         raise UnreadableFile(f"cannot read {shown} as a time; write it like 2024-05-08T13:56:00Z") from None
