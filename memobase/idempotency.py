@@ -1,6 +1,7 @@
 """Run a write once per key, however often and however concurrently it is sent."""
 
 import hashlib
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -8,7 +9,7 @@ from typing import Any
 
 from django.db import transaction
 from django.utils.timezone import now
-from pydantic_core import to_json, to_jsonable_python
+from pydantic_core import to_jsonable_python
 
 from memobase import sql
 from memobase.access import Access
@@ -33,7 +34,7 @@ class Outcome:
 
 
 def _digest(value: Any) -> str:
-    return hashlib.sha256(to_json(value)).hexdigest()
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 @transaction.atomic

@@ -11,17 +11,19 @@ import traceback
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cache, cached_property
 from multiprocessing.util import Finalize
 
 from django.conf import settings
 from django.db import Error as DatabaseError
 from django.db import connection
+from django.db.models.functions import Now
 from django.utils.module_loading import import_string
 
 from memobase import sql
 from memobase.conf import config
-from memobase.models import EndUser
+from memobase.models import EndUser, Job
 
 logger = logging.getLogger(__name__)
 
@@ -103,6 +105,11 @@ def claim_next(kind: str) -> Lease | None:
     return _claim(_NEXT_READY, kind)
 
 
+def others_are_waiting(kind: str) -> bool:
+    """Whether jobs of this kind have found no free thread for a while, so that a long run should make way."""
+    return Job.objects.filter(kind=kind, ready_at__lt=Now() - timedelta(seconds=5)).exists()
+
+
 def claim(kind: str, user_id: int, namespace: str = "", *, despite_backoff: bool = False) -> Lease | None:
     """One job, due or not, unless a live process has it."""
     return _claim(_NAMED, kind, user_id, namespace, despite_backoff)
@@ -153,9 +160,10 @@ def _release(lease: Lease, *, again: float | None, backoff: float | None = None,
 def _hold_for(seconds: float) -> None:
     held = _held.copy()
     if held:
-        with suppress(DatabaseError):
+        try:
             sql.run(_HOLD, [float(seconds), list(held.values()), list(held)])
-        connection.close()
+        except DatabaseError:
+            connection.close()
 
 
 @cache
@@ -164,7 +172,8 @@ def _keep_leases() -> None:
 
     def renew() -> None:
         while True:
-            time.sleep(config.lease_seconds / 5)
+            # Often, because a renewal skips a row that one of the user's writes has locked.
+            time.sleep(config.lease_seconds / 15)
             _hold_for(config.lease_seconds)
 
     threading.Thread(target=renew, name="leases", daemon=True).start()

@@ -35,6 +35,10 @@ class UserEvent(models.Model):
     def __str__(self) -> str:
         return str(self.id)
 
+    @property
+    def blob_ids(self) -> list[uuid.UUID]:
+        return [link.blob_id for link in self.blob_links.all()]
+
 
 class EventBlob(models.Model):
     """The blob is the key, so the database itself refuses a second event for it."""

@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import Self
 
 from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import HashIndex
 from django.db import models
 from django.db.models import Q
 from django.utils.timezone import now
@@ -75,7 +76,9 @@ class Memory(models.Model):
     )
 
     about = models.DateField(null=True, blank=True, help_text="The day on which the thing itself happens.")
-    said_at = models.DateTimeField(default=now, help_text="When it was last said or edited. Older words cannot undo it.")
+    said_at = models.DateTimeField(
+        default=now, help_text="When it was last said or edited. Older words cannot undo it."
+    )
     valid_from = models.DateTimeField(default=now)
     valid_to = models.DateTimeField(null=True, blank=True)
     expires_at = models.DateTimeField(null=True, blank=True)
@@ -101,6 +104,8 @@ class Memory(models.Model):
         indexes = (
             models.Index(fields=["user", "kind", "updated_at"], name="memory_by_kind"),
             models.Index(fields=["user", "created_at"], name="memory_by_user"),
+            # A flush looks for each new memory's exact twin.
+            HashIndex(fields=["content"], name="memory_by_content"),
             models.Index(
                 fields=["expires_at"],
                 condition=Q(expires_at__isnull=False, state="current"),

@@ -1,0 +1,3 @@
+from django.urls import URLPattern
+
+v2: list[URLPattern] = []

@@ -1,0 +1,24 @@
+"""The web entry point: sends each connection to the part that serves it."""
+
+import re
+
+import django
+from asgiref.typing import ASGIReceiveCallable, ASGISendCallable, Scope
+
+django.setup(set_prefix=False)
+
+from memobase.api.bridge import ThreadedDjango, keep_user_encoded  # noqa: E402
+from memobase.tokens import encoding  # noqa: E402
+
+# Routes that wait on a model or stream have their own threads, so that they cannot starve reads.
+SLOW_PATHS = re.compile(r"/(flush|export|import)$|^/admin/")
+
+quick = ThreadedDjango(threads=12)
+slow = ThreadedDjango(threads=64, keeps_connections=False, max_waiting=64)
+encoding()
+
+
+async def application(scope: Scope, receive: ASGIReceiveCallable, send: ASGISendCallable) -> None:
+    if scope["type"] == "http":
+        keep_user_encoded(scope)
+        await (slow if SLOW_PATHS.search(scope["path"]) else quick)(scope, receive, send)

@@ -1,0 +1,78 @@
+"""Routes for memories, scenes, persona and events."""
+
+from typing import Any
+from uuid import UUID
+
+from memobase.access import Namespace
+from memobase.api.views import UserView, endpoint
+from memobase.schemas import Page, PageQuery
+from profiles import editing, reading
+from profiles.models import Kind
+from profiles.schemas import EventOut, MemoryEdit, MemoryOut, NewMemory, TypeName, VersionOut
+
+MEMORY_KINDS = (Kind.NOTE, Kind.PROFILE, Kind.BLACKBOARD, Kind.SUMMARY)
+
+
+class NamespaceQuery(PageQuery):
+    namespace: list[Namespace] = []
+
+
+class MemoryQuery(NamespaceQuery):
+    type: TypeName | None = None
+    kind: str | None = None
+    topic: str | None = None
+    key: str | None = None
+    include_archived: bool = False
+
+
+class MemoryListView(UserView):
+    kinds: tuple[Kind, ...] = MEMORY_KINDS
+
+    @endpoint()
+    def get(self, query: MemoryQuery) -> Page[MemoryOut]:
+        """Newest first."""
+        rows = reading.memories(self.access.narrowed(query.namespace), self.user).filter(
+            kind__in=self.kinds, **query.model_dump(include={"type", "kind", "topic", "key"}, exclude_none=True)
+        )
+        rows = reading.with_sources(self.access, rows if query.include_archived else rows.current())
+        return self.page(rows, query, "-created_at", MemoryOut.model_validate)
+
+
+class MemoryWriteView(UserView):
+    def repeat(self, ids: Any) -> Any:
+        found = reading.with_sources(self.access, reading.memories(self.access, self.user)).filter(pk=ids["id"]).first()
+        return MemoryOut.model_validate(found) if found else ids
+
+
+class MemoriesView(MemoryListView, MemoryWriteView):
+    @endpoint(201, writes=True)
+    def post(self, body: NewMemory) -> MemoryOut:
+        """Write a memory as given. One that holds a credential, card or ID comes back marked `private`."""
+        return MemoryOut.model_validate(editing.create_memory(self.access, self.user, body))
+
+
+class MemoryView(MemoryWriteView):
+    @endpoint()
+    def get(self, memory_id: UUID) -> MemoryOut:
+        return MemoryOut.model_validate(reading.memory(self.access, self.user, memory_id))
+
+    @endpoint(writes=True)
+    def patch(self, memory_id: UUID, body: MemoryEdit) -> MemoryOut:
+        """Edit, move, archive or restore. A stale `version` gets 409, with the `current` memory."""
+        return MemoryOut.model_validate(editing.edit_memory(self.access, self.user, memory_id, body))
+
+
+class HistoryView(UserView):
+    @endpoint()
+    def get(self, memory_id: UUID, query: PageQuery) -> Page[VersionOut]:
+        """Oldest first."""
+        versions = reading.history(self.access, self.user, memory_id)
+        return self.page(versions, query, "created_at", VersionOut.model_validate)
+
+
+class EventsView(UserView):
+    @endpoint()
+    def get(self, query: NamespaceQuery) -> Page[EventOut]:
+        """What each flush made of its blobs, newest first."""
+        events = reading.events(self.access.narrowed(query.namespace), self.user).prefetch_related("blob_links")
+        return self.page(events.defer("reply"), query, "-created_at", EventOut.model_validate)

@@ -1,0 +1,228 @@
+"""Writing what a flush found: memories, profile, session summaries and the event, inside the caller's write."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any
+from uuid import UUID
+
+from django.utils.timezone import now
+
+from blobs.models import Message
+from memobase import sql
+from memobase.changes import Write
+from memobase.models import Action, Layer
+from memobase.profile_config import slot_name
+from profiles import store
+from profiles.distill.findings import LIFETIME, Distillation, Finding
+from profiles.models import EventBlob, Kind, Memory, State, UserEvent
+from profiles.models.memories import SHORT_TERM, MemoryQuerySet
+
+REPEAT_WEIGHT = 0.05
+ATTRIBUTES = ("type", "about", "expires_at", "expiry_is_firm")
+
+
+def is_outdated(write: Write, namespace: str, distillation: Distillation) -> bool:
+    """Whether the model saw a memory that has since been deleted or walled off, and may have copied its words."""
+    still_open = write.user.memories.filter(pk__in=distillation.shown, namespace=namespace, audience=[])
+    return still_open.exclude(state=State.HIDDEN).count() != len(distillation.shown)
+
+
+def apply(
+    write: Write, namespace: str, blob_ids: Sequence[UUID], messages: Sequence[Message], distillation: Distillation
+) -> UserEvent:
+    event = UserEvent(
+        user=write.user,
+        namespace=namespace,
+        summary="\n".join(distillation.summaries),
+        tags=distillation.tags,
+        distilled=distillation.distilled,
+        reply="\n".join(distillation.replies),
+        refused=distillation.refused,
+    )
+    applier = _Applier(write, event, dict(distillation.shown))
+    for finding in distillation.findings:
+        applier.apply(finding)
+    for session, summary in distillation.sessions.items():
+        _summarise_session(write, summary, [message for message in messages if message.session == session])
+    sql.insert([event, *(EventBlob(blob_id=blob_id, event=event) for blob_id in blob_ids)])
+    write.log(Action.CREATE, Layer.EVENT, event.pk, namespace)
+    return event
+
+
+def _summarise_session(write: Write, content: str, messages: Sequence[Message]) -> None:
+    last = messages[-1]
+    identity = {"namespace": last.namespace, "kind": Kind.SUMMARY, "key": last.session}
+    fields: dict[str, Any] = {"content": content, "said_at": now(), "expires_at": now() + SHORT_TERM}
+    earlier = Memory.objects.filter(user=write.user, **identity)
+    if not content or earlier.exclude(audience=[]).exists():
+        return
+    if summary := earlier.current().first():
+        store.revise(write, summary, author=store.MODEL, reason="updated", **fields)
+    else:
+        store.remove(write, list(earlier))
+        summary = store.add(write, Memory(**identity, **fields, expiry_is_firm=True), author=store.MODEL)
+    store.cite(summary, messages=[message.pk for message in messages])
+
+
+def _slot_of(memory: Memory) -> tuple[str, str]:
+    """Rows that v1 or an import wrote have their names as given."""
+    return slot_name(memory.topic), slot_name(memory.sub_topic)
+
+
+def _joined(contents: Sequence[str]) -> str:
+    parts = {part.strip(" .。").casefold(): part for content in contents for part in content.split("; ")}
+    *earlier, last = parts.values()
+    return "; ".join([*(part.rstrip(".。") for part in earlier), last])
+
+
+@dataclass
+class _Applier:
+    write: Write
+    event: UserEvent
+    # The version of each memory that the findings are good for.
+    versions: dict[UUID, int]
+    # Where a draft or a merged row ended up.
+    became: dict[UUID, UUID] = field(default_factory=dict)
+    said_before: dict[UUID, datetime] = field(default_factory=dict)
+
+    @property
+    def open_to_model(self) -> MemoryQuerySet:
+        return Memory.objects.filter(user=self.write.user, namespace=self.event.namespace).for_model()
+
+    @cached_property
+    def slots(self) -> dict[tuple[str, str], list[UUID]]:
+        slots = defaultdict(list)
+        for row in self.open_to_model.filter(kind=Kind.PROFILE).only("topic", "sub_topic").order_by("created_at"):
+            slots[_slot_of(row)].append(row.pk)
+        return slots
+
+    def apply(self, finding: Finding) -> None:
+        if finding.target_id is None:
+            self.became[finding.draft.pk] = self._add(finding).pk
+            return
+        target = self.open_to_model.filter(pk=self.became.get(finding.target_id, finding.target_id)).first()
+        if target is None:
+            self.event.refused += 1
+        elif finding.verb == "confirm" or (finding.verb != "retract" and finding.draft.content == target.content):
+            self._confirm(target, finding)
+        elif self._is_late(finding, target) or self.versions.get(target.pk, target.version) != target.version:
+            self._keep_as_history(target, finding)
+        elif finding.verb == "retract":
+            ended = finding.draft.said_at
+            self._revise(target, finding, "retracted", state=State.ARCHIVED, valid_to=ended, said_at=ended)
+            self._note(target, "delete", "")
+        else:
+            self._rewrite(target, finding)
+
+    def _add(self, finding: Finding) -> Memory:
+        draft = finding.draft
+        rows = self._rows_of_slot(draft)
+        twin = next((row for row in rows if draft.content.strip(".。") in row.content.strip(".。").split("; ")), None)
+        if twin := twin or (None if draft.topic else self._same_note(draft)):
+            self._confirm(twin, finding)
+            return twin
+        if rows and not any(self._is_late(finding, row) for row in rows):
+            self._fill_slot(rows[0], finding, "updated", [*(row.content for row in rows), draft.content], rows[1:])
+            return rows[0]
+        if rows:
+            # Older words stand beside a newer slot, dated, and leave it as it is.
+            draft.kind, draft.topic, draft.sub_topic = Kind.NOTE, "", ""
+        if draft.topic:
+            self.slots[_slot_of(draft)].append(draft.pk)
+        self.said_before[draft.pk] = datetime.min.replace(tzinfo=UTC)
+        draft.event_id = self.event.pk
+        store.add(self.write, draft, author=store.MODEL)
+        store.cite(draft, messages=[message.pk for message in finding.sources])
+        self._note(draft, "add", draft.content)
+        return draft
+
+    def _is_late(self, finding: Finding, memory: Memory) -> bool:
+        """Judged against the memory as this flush found it: the findings of one batch do not outrank each other."""
+        return finding.draft.said_at < self.said_before.setdefault(memory.pk, memory.said_at)
+
+    def _same_note(self, draft: Memory) -> Memory | None:
+        return self.open_to_model.filter(content=draft.content, about=draft.about).first()
+
+    def _rows_of_slot(self, memory: Memory) -> list[Memory]:
+        ids = self.slots[_slot_of(memory)] if memory.topic else []
+        return list(self.open_to_model.filter(pk__in=ids).order_by("created_at"))
+
+    def _confirm(self, memory: Memory, finding: Finding) -> None:
+        self.said_before.setdefault(memory.pk, memory.said_at)
+        said_at = max(memory.said_at, finding.draft.said_at)
+        fields: dict[str, Any] = {"said_at": said_at, "importance": min(memory.importance + REPEAT_WEIGHT, 1)}
+        if memory.expires_at and not memory.expiry_is_firm:
+            fields["expires_at"] = max(memory.expires_at, said_at + LIFETIME)
+        store.reweigh(self.write, memory, **fields)
+        store.cite(memory, messages=[message.pk for message in finding.sources], worded=False)
+
+    def _keep_as_history(self, memory: Memory, finding: Finding) -> None:
+        """What was said before the memory's latest words, or an edit, never overrides them."""
+        draft = finding.draft
+        if finding.verb == "retract":
+            return
+        was_true = finding.verb == "replace"
+        store.keep_as_history(
+            self.write, memory, draft.content, author=store.MODEL, said_at=draft.said_at, was_true=was_true
+        )
+        store.cite(memory, messages=[message.pk for message in finding.sources])
+
+    def _rewrite(self, memory: Memory, finding: Finding) -> None:
+        draft, reason = finding.draft, f"{finding.verb}d"
+        slot_holder = memory if memory.topic else draft
+        if not slot_holder.topic:
+            attributes = {name: getattr(draft, name) for name in ATTRIBUTES}
+            if memory.expiry_is_firm and not draft.expiry_is_firm and finding.verb == "update":
+                del attributes["expires_at"], attributes["expiry_is_firm"]
+            self._revise(memory, finding, reason, **attributes, **self._wording(memory, finding, draft.content))
+            return
+        others = [row for row in self._rows_of_slot(slot_holder) if row.pk != memory.pk]
+        self._fill_slot(memory, finding, reason, [*(row.content for row in others), draft.content], others)
+
+    def _fill_slot(
+        self, row: Memory, finding: Finding, reason: str, contents: Sequence[str], merged: Sequence[Memory]
+    ) -> None:
+        """Leave the slot with this one row."""
+        topic, sub_topic = _slot_of(row if row.topic else finding.draft)
+        hits = row.meta.get("update_hits")
+        slot = {"kind": Kind.PROFILE, "topic": topic, "sub_topic": sub_topic}
+        meta = row.meta | {"update_hits": hits + 1 if isinstance(hits, int) else 1}
+        expiry = {} if row.expiry_is_firm else {"expires_at": None}
+        self.slots[topic, sub_topic] = [row.pk]
+        self._revise(
+            row, finding, reason, **slot, meta=meta, **expiry, **self._wording(row, finding, _joined(contents))
+        )
+        self._note(row, "update", finding.draft.content)
+        for other in merged:
+            self.became[other.pk] = row.pk
+            self._note(other, "delete", "")
+        if merged:
+            store.absorb(self.write, row, merged)
+            # The model wrote its other findings without seeing these words in this row.
+            self.versions[row.pk] = 0
+
+    def _wording(self, memory: Memory, finding: Finding, content: str) -> dict[str, Any]:
+        draft, replaces = finding.draft, finding.verb == "replace"
+        return {
+            "content": content,
+            "said_at": max(draft.said_at, memory.said_at),
+            "event_id": self.event.pk,
+            "importance": max(memory.importance, draft.importance),
+            "entities": list(dict.fromkeys([*([] if replaces else memory.entities), *draft.entities]))[-100:],
+            "supersedes_at": max(draft.said_at, memory.valid_from) if replaces else None,
+        }
+
+    def _revise(self, memory: Memory, finding: Finding, reason: str, **fields: Any) -> None:
+        was_seen = self.versions.get(memory.pk) == memory.version
+        store.revise(self.write, memory, author=store.MODEL, reason=reason, **fields)
+        store.cite(memory, messages=[message.pk for message in finding.sources], worded=finding.verb != "retract")
+        if was_seen:
+            self.versions[memory.pk] = memory.version
+
+    def _note(self, memory: Memory, action: str, content: str) -> None:
+        if memory.kind == Kind.PROFILE:
+            slot = {"topic": memory.topic, "sub_topic": memory.sub_topic}
+            self.event.profile_delta.append({"id": str(memory.pk), "action": action, **slot, "content": content})
