@@ -8,10 +8,9 @@ import subprocess
 import sys
 import time
 from itertools import accumulate, count
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from tests.chat_files import START, chatgpt, chatgpt_node
+from tests.harness import clean_environment, scratch_folder
 
 MEMOBASE = [sys.executable, "-m", "memobase.cli"]
 TURNS = 20
@@ -60,16 +59,12 @@ def main():
     parser.add_argument("--messages", type=int, default=20_000)
     parser.add_argument("--megabytes", type=int, default=500, help="size of the largest export")
     options = parser.parse_args()
-    with TemporaryDirectory() as folder:
-        Path(folder).chmod(0o711)  # Under root, PostgreSQL runs as another user.
-        environment = {
-            name: value for name, value in os.environ.items() if not name.startswith(("MEMOBASE_LLM", "DATABASE_URL"))
-        }
-        environment["MEMOBASE_DATA_DIR"] = f"{folder}/data"
+    with scratch_folder() as folder:
+        environment = clean_environment() | {"MEMOBASE_DATA_DIR": str(folder / "data")}
         subprocess.run([*MEMOBASE, "project", "list"], env=environment, check=True, capture_output=True)
         print("The whole command is timed, from start-up. No worker runs, so nothing is embedded.\n")
         print("| Export | MB | Messages | Seconds | CPU seconds | Messages a second | Peak MB |\n" + "|---" * 7 + "|")
-        path, users = Path(folder, "conversations.json"), map(str, count())
+        path, users = folder / "conversations.json", map(str, count())
         for label, answer_words, megabytes in [
             ("25-word messages", 25, 0),
             ("250-word answers", 250, 0),
