@@ -8,6 +8,7 @@ from asgiref.typing import ASGIReceiveCallable, ASGISendCallable, Scope
 django.setup(set_prefix=False)
 
 from memobase.api.bridge import ThreadedDjango, keep_user_encoded  # noqa: E402
+from memobase.api.edge import guarded  # noqa: E402
 from memobase.tokens import encoding  # noqa: E402
 
 # Routes that wait on a model or stream have their own threads, so that they cannot starve reads.
@@ -18,6 +19,7 @@ slow = ThreadedDjango(threads=64, keeps_connections=False, max_waiting=64)
 encoding()
 
 
+@guarded
 async def application(scope: Scope, receive: ASGIReceiveCallable, send: ASGISendCallable) -> None:
     if scope["type"] == "http":
         keep_user_encoded(scope)

@@ -9,6 +9,8 @@ from typing import Any
 
 from memobase.conf import config
 
+ERRORS_ABOUT_CODE = (AttributeError, ImportError, NameError, TypeError)
+
 request_id: ContextVar[str] = ContextVar("request_id", default="")
 
 
@@ -37,8 +39,8 @@ def logging_config() -> dict[str, Any]:
         "loggers": {
             **{app: {"level": level} for app in ("memobase", "blobs", "profiles", "buffer", "sync")},
             "django": {"handlers": [], "level": "WARNING"},
-            # Our own request line replaces Django's for 4xx, which would name the user.
-            "django.request": {"level": "ERROR"},
+            # The edge logs every failed request by its route. Django's line would name the user.
+            "django.request": {"filters": [lambda record: bool(record.exc_info)], "level": "ERROR"},
         },
     }
 
@@ -53,16 +55,14 @@ def _fields(record: logging.LogRecord) -> dict[str, str]:
     if request_id.get():
         fields["request_id"] = request_id.get()
     if record.exc_info and (error := record.exc_info[1]):
-        fields["traceback"] = _traceback(error) if config.log_level != "debug" else _full_traceback(error)
+        fields["traceback"] = _traceback(error)
     return fields
 
 
 def _traceback(error: BaseException) -> str:
-    """Where it happened and its type, without the message: validators, drivers and providers quote their input."""
+    """Validators, drivers and providers quote their input, so an error's message is left out unless it cannot."""
     frames = "".join(traceback.format_tb(error.__traceback__))
-    text = f"Traceback (most recent call last):\n{frames}{type(error).__module__}.{type(error).__qualname__}"
+    is_shown = config.log_level == "debug" or isinstance(error, ERRORS_ABOUT_CODE)
+    message = str(error) if is_shown else "(MEMOBASE_LOG_LEVEL=debug shows the message)"
+    text = f"Traceback (most recent call last):\n{frames}{type(error).__name__}: {message}"
     return f"{_traceback(error.__cause__)}\n\nwhich caused:\n\n{text}" if error.__cause__ else text
-
-
-def _full_traceback(error: BaseException) -> str:
-    return "".join(traceback.format_exception(error)).rstrip()

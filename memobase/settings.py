@@ -4,6 +4,7 @@ import os
 import secrets
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import dj_database_url
 
@@ -15,7 +16,24 @@ ROOT = Path(__file__).resolve().parent.parent
 
 # The `memobase` command exports the installation's key. Tools that only import the settings get a throwaway one.
 SECRET_KEY = os.environ.get("MEMOBASE_SECRET_KEY") or secrets.token_urlsafe(50)
-ALLOWED_HOSTS = ["*"]
+
+_public = urlsplit(config.public_url or "")
+_names = [*config.allowed_hosts, *filter(None, [_public.hostname])]
+_bound_to = os.environ.get("MEMOBASE_BIND_HOST", "localhost")
+_is_loopback = _bound_to in ("localhost", "::1") or _bound_to.startswith("127.")
+# A server opened to the network with no name given is called by addresses that we cannot know.
+ALLOWED_HOSTS = [".localhost", "127.0.0.1", "[::1]", _bound_to, *_names] if _names or _is_loopback else ["*"]
+CSRF_TRUSTED_ORIGINS = [config.public_url] if config.public_url else []
+
+if _public.scheme == "https":
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST = _public.netloc
+    # Only pages are redirected. An API request has sent its key by then, and may come from inside the network.
+    SECURE_REDIRECT_EXEMPT = ["^(?!admin/|docs$|$)"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    # HSTS for subdomains, and preloading, would bind the operator's other sites.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
 INSTALLED_APPS = [
     "memobase.cli",
@@ -38,6 +56,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "memobase.api.edge.name_route",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",

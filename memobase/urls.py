@@ -7,6 +7,7 @@ from buffer.api import urls as buffer_urls
 from memobase.api import problems
 from memobase.api import urls as core_urls
 from memobase.api.health import HealthView
+from memobase.monitoring.views import MetricsView
 from profiles.api import urls as profile_urls
 
 v2_user_routes = [*profile_urls.v2, *buffer_urls.v2, *core_urls.v2]
@@ -15,6 +16,8 @@ urlpatterns = [
     path("api/v2/users/<str:user>/", include(v2_user_routes)),
     path("api/v1/healthcheck", HealthView.as_view()),
     re_path("^api/", problems.unknown_route),
+    path("readyz", HealthView.as_view()),
+    path("metrics", MetricsView.as_view()),
     path("admin/", admin.site.urls),
     path("openapi.json", SpectacularJSONAPIView.as_view(), name="schema"),
     path("docs", SpectacularSwaggerView.as_view(url_name="schema")),

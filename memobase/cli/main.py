@@ -50,6 +50,8 @@ def run(arguments: list[str]) -> None:
     else:
         from memobase.cli import environment
 
+        if name == "doctor":
+            environment.require_existing_data()
         with environment.database() as url:
             environment.export_secret_key(url)
             _run_django(arguments, migrate=name not in WITHOUT_MIGRATING)
