@@ -11,6 +11,7 @@ import pytest
 
 from memobase.database import embedded, installation
 from memobase.errors import SetupError
+from tests.harness import eventually
 
 
 def ask(url, query):
@@ -70,10 +71,7 @@ def test_it_stops_when_its_only_user_is_killed(tmp_path):
         assert is_up(tmp_path)
         user.kill()
 
-    deadline = time.monotonic() + 30
-    while is_up(tmp_path) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    assert not is_up(tmp_path)
+    eventually(lambda: not is_up(tmp_path))
 
 
 def test_it_starts_after_a_crash_even_if_the_old_pid_now_belongs_to_another_process(tmp_path):
