@@ -104,7 +104,7 @@ LOGGING = logging_config()
 # Request bodies are limited where they are received, in `memobase.api.bridge`.
 DATA_UPLOAD_MAX_MEMORY_SIZE = None
 
-REST_FRAMEWORK = {
+REST_FRAMEWORK: dict[str, Any] = {
     "DEFAULT_AUTHENTICATION_CLASSES": [],
     "DEFAULT_PERMISSION_CLASSES": [],
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
