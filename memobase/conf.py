@@ -22,16 +22,10 @@ from memobase.errors import SetupError, describe
 from memobase.profile_config import ProfileConfig
 from memobase.text import TimeZoneName
 
-# Keys of the original Memobase server that have no meaning here.
-MEANINGLESS_KEYS = (
-    "llm_style",
-    "llm_tab_separator",
-    "cache_user_profiles_ttl",
-    "telemetry_deployment_environment",
-    "embedding_max_token_size",
-    "minimum_chats_token_size_for_event_summary",
-)
+# Variables of the original Memobase server that have no meaning here.
 MEANINGLESS_VARIABLES = ("REDIS_URL", "PROJECT_ID", "ADMIN_URL", "ADMIN_TOKEN", "POD_IP")
+# Read where they are used, before or beside this module.
+ENVIRONMENT_ONLY = ("secret_key", "bind_host", "programs_dir", "conda_channel")
 
 
 def _unprefixed(name: str) -> Any:
@@ -155,10 +149,11 @@ class Config(BaseSettings, ProfileConfig):
 
 
 def ignored_settings() -> list[str]:
-    """Names that were set and have no effect, misspelt keys of `config.yaml` included."""
+    """Names that were set and have no effect, misspelt ones included."""
     unknown_keys = [str(key) for key in YamlConfigSettingsSource(Config).yaml_data if key not in Config.model_fields]
-    variables = [*MEANINGLESS_VARIABLES, *(f"MEMOBASE_{key.upper()}" for key in MEANINGLESS_KEYS)]
-    return unknown_keys + [name for name in variables if name in os.environ]
+    known = {f"MEMOBASE_{key.upper()}" for key in (*Config.model_fields, *ENVIRONMENT_ONLY)}
+    unknown_variables = [name for name in os.environ if name.startswith("MEMOBASE_") and name.upper() not in known]
+    return unknown_keys + unknown_variables + [name for name in MEANINGLESS_VARIABLES if name in os.environ]
 
 
 def _load() -> Config:
@@ -171,6 +166,8 @@ def _load() -> Config:
         raise SetupError(f"Bad setting: {error}: it must be JSON.") from None
     except yaml.YAMLError as error:
         raise SetupError(f"config.yaml is not valid YAML: {error}") from None
+    except OSError as error:
+        raise SetupError(f"{error.filename} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise SetupError("config.yaml and .env must be saved as UTF-8.") from None
     except (TypeError, ValueError, AttributeError):

@@ -1,5 +1,6 @@
 """Fetching and running a small BERT model on the CPU."""
 
+import sys
 import threading
 import unicodedata
 from collections import Counter
@@ -97,6 +98,7 @@ class Transformer:
             return
         from memobase.embeddings.bert import convert
 
+        print(f"Fetching the model {self.model} (first use only) ...", file=sys.stderr)
         (folder / "tokenizer.json").write_bytes(self._file("tokenizer.json").read_bytes())
         partial = folder / "model.partial"
         partial.write_bytes(convert(self._file("config.json"), self._file("model.safetensors")))
