@@ -145,7 +145,8 @@ def _back_off(lease: Lease, error: Exception) -> None:
         # The message of an unexpected error may quote a user, so only its type and place are kept.
         cause = f"Unexpected {type(error).__name__}; the log has its traceback."
         logger.error("A %s job failed: %s\n%s", lease.kind, cause, "".join(traceback.format_tb(error.__traceback__)))
-    connection.close_if_unusable_or_obsolete()
+    if connection.errors_occurred:
+        connection.close_if_unusable_or_obsolete()
     # With the database away, the lease simply runs out.
     with suppress(DatabaseError):
         _release(lease, again=0, backoff=backoff, error=cause)
@@ -164,6 +165,8 @@ def _hold_for(seconds: float) -> None:
             sql.run(_HOLD, [float(seconds), list(held.values()), list(held)])
         except DatabaseError:
             connection.close()
+    else:
+        connection.close()
 
 
 @cache

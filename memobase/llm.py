@@ -3,13 +3,15 @@
 import json
 import re
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from memobase import usage
 from memobase.conf import config
-from memobase.errors import QuotaSpent
+from memobase.errors import Invalid, QuotaSpent
 from memobase.jobs import MAX_RETRY_AFTER_SECONDS, Postponed
 from memobase.masking import mask
 from memobase.models import Project
@@ -129,14 +131,14 @@ def check(project: Project, model: str | None = None) -> None:
 def json_object_in(text: str, key: str) -> dict[str, Any]:
     """Find the object after any reasoning, fence or prose. Broken JSON is not repaired: half an answer is none."""
     decoder = json.JSONDecoder(strict=False)
-    answer = re.sub(r"\A[^{]*?<think>.*?(</think>|\Z)|\A[^{]*?</think>", "", text, count=1, flags=re.S)
-    for _, opening in zip(range(100), re.finditer(r'\{\s*"', answer), strict=False):
-        try:
-            found = storable_json(decoder.raw_decode(answer, opening.start())[0])
-        except Exception:  # noqa: S112
-            continue
-        if key in found:
-            return found
+    thinking_ends = text.find("</think>")
+    if thinking_ends < 0 and text.lstrip().startswith("<think>"):
+        thinking_ends = len(text)
+    for opening in islice(re.finditer(r'\{\s*"', text), 1000):
+        with suppress(ValueError, RecursionError, Invalid):
+            found, end = decoder.raw_decode(text, opening.start())
+            if key in found and end > thinking_ends:
+                return storable_json(found)
     raise BadReply("The model's reply was not JSON of the shape asked for." if text else "The reply was empty.", text)
 
 
