@@ -186,3 +186,8 @@ def test_a_bad_setting_gets_one_line_that_repeats_no_password(tmp_path, settings
     assert words in refusal(result)
     assert len(result.stderr.splitlines()) == 1
     assert "hunter2" not in result.stderr
+
+
+def test_a_mistyped_command_gets_a_hint_and_creates_nothing(tmp_path):
+    assert "Did you mean `serve`?" in refusal(memobase(tmp_path / "data", "serv"))
+    assert not (tmp_path / "data").exists()

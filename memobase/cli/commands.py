@@ -1,6 +1,10 @@
 """Django's management commands under their hyphenated names."""
 
+from difflib import get_close_matches
+
 from django.core.management import BaseCommand, ManagementUtility, get_commands, load_command_class
+
+from memobase.errors import SetupError
 
 OVERVIEW = """\
 usage: memobase COMMAND [--data-dir FOLDER] ...
@@ -18,7 +22,12 @@ class Commands(ManagementUtility):
         super().__init__(["memobase", *arguments])
 
     def fetch_command(self, subcommand: str) -> BaseCommand:
-        return super().fetch_command(subcommand.replace("-", "_"))
+        name = subcommand.replace("-", "_")
+        if name not in get_commands():
+            alike = get_close_matches(subcommand, self.main_help_text(commands_only=True).split(), n=1)
+            hint = f"Did you mean `{alike[0]}`?" if alike else "See `memobase --help`."
+            raise SetupError(f"There is no command `{subcommand}`. {hint}")
+        return super().fetch_command(name)
 
     def main_help_text(self, commands_only: bool = False) -> str:
         if commands_only:

@@ -6,10 +6,10 @@ comes out of the database before Django loads, and `serve` never loads Django at
 
 import argparse
 import os
-import secrets
 import signal
 import sys
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 import psycopg
@@ -17,8 +17,9 @@ from django.db.utils import OperationalError
 
 from memobase.errors import SetupError
 
+PACKAGES_WITH_COMMANDS = ("memobase.cli", "django.core", "django.contrib.auth", "django.contrib.sessions", "django_q")
 # `backup` and `restore` open the database themselves, and must find it untouched.
-WITHOUT_DATABASE = {"help", "download", "backup", "restore", "check", "collectstatic", "diffsettings", "spectacular"}
+WITHOUT_DATABASE = {"download", "backup", "restore", "check", "diffsettings"}
 # These look at the schema, so it is not brought up to date for them.
 WITHOUT_MIGRATING = {"migrate", "makemigrations", "showmigrations", "sqlmigrate", "dbshell", "doctor"}
 
@@ -44,8 +45,7 @@ def run(arguments: list[str]) -> None:
         from memobase.cli.serve import serve
 
         serve(arguments[1:])
-    elif name in WITHOUT_DATABASE or {"-h", "--help"} & set(arguments):
-        os.environ.setdefault("MEMOBASE_SECRET_KEY", secrets.token_urlsafe(48))  # Nothing gets signed with it.
+    elif not _needs_database(name) or {"-h", "--help"} & set(arguments):
         _run_django(arguments, migrate=False)
     else:
         from memobase.cli import environment
@@ -55,6 +55,13 @@ def run(arguments: list[str]) -> None:
         with environment.database() as url:
             environment.export_secret_key(url)
             _run_django(arguments, migrate=name not in WITHOUT_MIGRATING)
+
+
+def _needs_database(name: str) -> bool:
+    """Not so a mistyped command, for which nothing should be downloaded or created."""
+    origins = [spec.origin for spec in map(find_spec, PACKAGES_WITH_COMMANDS) if spec and spec.origin]
+    files = [Path(origin).parent / f"management/commands/{name.replace('-', '_')}.py" for origin in origins]
+    return name not in WITHOUT_DATABASE and any(map(Path.exists, files))
 
 
 def _run_django(arguments: list[str], *, migrate: bool) -> None:

@@ -120,6 +120,8 @@ def _set_up(*, with_logins: bool) -> dict[str, str]:
         output, _ = group.process.communicate()
     finally:
         group.kill()
+    if group.process.returncode < 0:
+        raise SetupError(f"Setting up was ended by signal {-group.process.returncode}. Is there enough memory?")
     if group.process.returncode:
         sys.exit(1)  # It has said why.
     return json.loads(output.splitlines()[-1])
