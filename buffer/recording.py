@@ -23,6 +23,7 @@ from memobase.users import ensure_user
 from profiles.distill.asking import LINE_OVERHEAD_TOKENS
 from profiles.models import IndexEntry
 from profiles.recall import indexing
+from profiles.recall.layout import FRAME
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ def prepare(user: EndUser, blob: GeneralBlob) -> Record:
         blob.data, blob.meta = mask_json(blob.data, kinds), mask_json(blob.meta, kinds)
     messages = []
     for said in utterances(blob.blob_type, blob.data or {}):
-        text = mask(said.text, kinds)
+        # Context of ours that comes back stays in the blob alone: it is not something that was said.
+        text = mask(FRAME.sub("", said.text), kinds)
         messages.append(
             Message(
                 blob=blob,
