@@ -4,6 +4,7 @@ import json
 import re
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -71,6 +72,19 @@ def completion(content, finish_reason="stop", **message):
         "message": {"role": "assistant", "content": content, **message},
     }
     return Raw(200, {"id": "scripted", "object": "chat.completion", "created": 0, "model": "m", "choices": [choice]})
+
+
+def stream(deltas):
+    """A streamed completion. `deltas` may be a generator that waits between them."""
+
+    def events():
+        for delta in deltas:
+            choice = {"index": 0, "delta": {"content": delta} if isinstance(delta, str) else delta}
+            chunk = {"id": "scripted", "object": "chat.completion.chunk", "created": 0, "model": "m"}
+            yield f"data: {json.dumps(chunk | {'choices': [choice]})}\n\n".encode()
+        yield b"data: [DONE]\n\n"
+
+    return Raw(200, events(), {"Content-Type": "text/event-stream"})
 
 
 def op(verb, cited, text="", **fields):
@@ -142,12 +156,20 @@ class Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.send(self.server.answer(Call(body, dict(self.headers))))
 
+    def do_GET(self):
+        self.send(Raw(200, {"object": "list", "data": [{"id": "scripted", "object": "model"}]}))
+
     def send(self, answer):
-        content = answer.body.encode() if isinstance(answer.body, str) else json.dumps(answer.body).encode()
         with suppress(ConnectionError):
             self.send_response(answer.status)
             for name, value in {"Content-Type": "application/json", **answer.headers}.items():
                 self.send_header(name, value)
+            if isinstance(answer.body, Iterator):
+                self.send_header("Connection", "close")
+                self.end_headers()
+                self.wfile.writelines(answer.body)
+                return
+            content = answer.body.encode() if isinstance(answer.body, str) else json.dumps(answer.body).encode()
             self.send_header("Content-Length", len(content))
             self.end_headers()
             self.wfile.write(content)
