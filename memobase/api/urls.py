@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-v2: list[URLPattern] = []
+from memobase.api import tokens
+
+v2 = [
+    path("tokens", tokens.TokensView.as_view()),
+    path("tokens/<uuid:token_id>", tokens.TokenView.as_view()),
+]
