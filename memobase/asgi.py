@@ -10,6 +10,7 @@ django.setup(set_prefix=False)
 from memobase.api.bridge import ThreadedDjango, keep_user_encoded  # noqa: E402
 from memobase.api.edge import guarded  # noqa: E402
 from memobase.tokens import encoding  # noqa: E402
+from sync.proxy.app import proxy  # noqa: E402
 
 # Routes that wait on a model or stream have their own threads, so that they cannot starve reads.
 SLOW_PATHS = re.compile(r"/(flush|export|import)$|^/admin/")
@@ -21,6 +22,8 @@ encoding()
 
 @guarded
 async def application(scope: Scope, receive: ASGIReceiveCallable, send: ASGISendCallable) -> None:
-    if scope["type"] == "http":
+    if scope["type"] == "http" and scope["path"].startswith("/v1/"):
+        await proxy(scope, receive, send)
+    elif scope["type"] == "http":
         keep_user_encoded(scope)
         await (slow if SLOW_PATHS.search(scope["path"]) else quick)(scope, receive, send)

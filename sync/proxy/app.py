@@ -1,0 +1,159 @@
+"""/v1/chat/completions and /v1/models: the operator's endpoint, with memory. A stream holds no thread."""
+
+import asyncio
+import json
+import logging
+from collections.abc import Callable
+from functools import cache
+from io import BytesIO
+from typing import Any
+
+import httpx
+from django.http import JsonResponse
+
+from memobase.api.bridge import receive_body, send_response
+from memobase.api.problems import as_problem
+from memobase.api.threads import in_thread
+from memobase.conf import config
+from memobase.credentials import authenticate, bearer_secret
+from memobase.errors import NotFound, Problem, TooMany, Unavailable
+from memobase.llm import client_options
+from sync.proxy import turns
+from sync.proxy.replies import END_OF_STREAM, read_reply
+from sync.proxy.turns import Options, Turn
+
+logger = logging.getLogger(__name__)
+
+MAX_OPEN_CHATS = 1000
+PASSED_HEADERS = ("content-type", "retry-after", "retry-after-ms", "x-should-retry")
+
+
+class BadGateway(Problem):
+    status = 502
+
+
+@cache
+def _upstream() -> httpx.AsyncClient:
+    options = client_options()
+    return httpx.AsyncClient(
+        base_url=options["base_url"],
+        headers={"Authorization": f"Bearer {options['api_key']}", **(options["default_headers"] or {})},
+        params=options["default_query"],
+        timeout=httpx.Timeout(config.llm_timeout, connect=10, pool=0.1),
+        limits=httpx.Limits(max_connections=MAX_OPEN_CHATS),
+    )
+
+
+async def proxy(scope: Any, receive: Any, send: Any) -> None:
+    try:
+        request, turn = await _prepare(scope, receive)
+    except Exception as error:
+        await _refuse(as_problem(error), send)
+        return
+    relay = _Relay(send, turn)
+    # When the app leaves, closing the upstream request stops a generation that nobody will read.
+    relaying, leaving = asyncio.create_task(relay.run(request)), asyncio.create_task(receive())
+    await asyncio.wait([relaying, leaving], return_when=asyncio.FIRST_COMPLETED)
+    leaving.cancel()
+    if not relaying.cancel():
+        relaying.result()
+    await relay.record_reply()
+
+
+async def _prepare(scope: Any, receive: Any) -> tuple[httpx.Request, Turn | None]:
+    headers = {name.decode("latin1"): value.decode(errors="replace") for name, value in scope["headers"]}
+    secret, route = bearer_secret(headers.get("authorization", "")), (scope["method"], scope["path"])
+    body = BytesIO()
+    if not await receive_body(scope, receive, body):
+        raise Problem("The body is incomplete.")
+    if route == ("GET", "/v1/models"):
+        await in_thread(authenticate, secret)
+        request, turn = _upstream().build_request("GET", "models"), None
+    elif route == ("POST", "/v1/chat/completions"):
+        request, turn = await in_thread(_chat_request, secret, body.getvalue(), headers)
+    else:
+        raise NotFound("The proxy serves POST /v1/chat/completions and GET /v1/models.")
+    scope["route_name"] = scope["path"]
+    if not config.has_llm:
+        raise Unavailable("No model is set to forward to. Set MEMOBASE_LLM_API_KEY or MEMOBASE_LLM_BASE_URL.")
+    return request, turn
+
+
+def _chat_request(secret: str, content: bytes, headers: dict[str, str]) -> tuple[httpx.Request, Turn]:
+    try:
+        body = json.loads(content)
+    except (ValueError, RecursionError):
+        raise Problem("The body is not valid JSON.") from None
+    named = {name: headers.get(f"x-memobase-{name.replace('_', '-')}") for name in Options.model_fields}
+    turn = turns.begin(secret, body, Options.model_validate({name: value for name, value in named.items() if value}))
+    forwarded = json.dumps(body | {"messages": turn.with_context(body["messages"])})
+    as_json = {"Content-Type": "application/json"}
+    return _upstream().build_request("POST", "chat/completions", content=forwarded, headers=as_json), turn
+
+
+async def _refuse(problem: Problem, send: Any) -> None:
+    """In OpenAI's error shape, which is what the app's client can show."""
+    error = {"message": problem.detail, "type": type(problem).__name__, "param": None, "code": None}
+    headers = {"Retry-After": str(problem.retry_after)} if problem.retry_after else {}
+    await send_response(JsonResponse({"error": error}, status=problem.status, headers=headers), send)
+
+
+class _Relay:
+    def __init__(self, send: Any, turn: Turn | None) -> None:
+        self._send, self._turn = send, turn
+        self._received: list[bytes] = []
+        self._is_stream = False
+
+    async def run(self, request: httpx.Request) -> None:
+        try:
+            response = await _upstream().send(request, stream=True)
+        except httpx.PoolTimeout:
+            await _refuse(TooMany(f"{MAX_OPEN_CHATS:,} chats are already open.", retry_after=1), self._send)
+            return
+        except httpx.TransportError as error:
+            await _refuse(BadGateway(f"The model's endpoint failed: {type(error).__name__}."), self._send)
+            return
+        try:
+            await self._pass_on(response)
+        finally:
+            await response.aclose()
+
+    async def _pass_on(self, response: httpx.Response) -> None:
+        self._is_stream = response.headers.get("content-type", "").startswith("text/event-stream")
+        if not response.is_success:
+            self._turn = None
+        if self._turn:
+            await _quietly(self._turn.record_question)
+        headers = [(name, response.headers[name]) for name in PASSED_HEADERS if name in response.headers]
+        # nginx would otherwise hold a stream back.
+        encoded = [(name.encode(), value.encode()) for name, value in [*headers, ("x-accel-buffering", "no")]]
+        await self._send({"type": "http.response.start", "status": response.status_code, "headers": encoded})
+        if self._is_stream:
+            async for chunk in response.aiter_bytes():
+                self._received.append(chunk)
+                # The app may search as soon as it sees the end.
+                if chunk.rstrip().endswith(END_OF_STREAM):
+                    await self.record_reply()
+                await self._send({"type": "http.response.body", "body": chunk, "more_body": True})
+            last = b""
+        else:
+            self._received.append(last := await response.aread())
+        await self.record_reply()
+        if not response.is_success and config.llm_api_key:
+            # Some endpoints quote the key that they reject.
+            last = last.replace(config.llm_api_key.encode(), b"[credential]")
+        await self._send({"type": "http.response.body", "body": last})
+
+    async def record_reply(self) -> None:
+        turn, self._turn = self._turn, None
+        if turn and self._received:
+            content = b"".join(self._received)
+            await _quietly(lambda: turn.record_reply(read_reply(content, is_stream=self._is_stream)))
+
+
+async def _quietly(step: Callable[[], None]) -> None:
+    """The answer has been paid for, so it reaches the app even if it cannot be recorded."""
+    try:
+        await asyncio.shield(in_thread(step))
+    except Exception:
+        logger.exception("A proxied turn could not be recorded")
