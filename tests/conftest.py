@@ -1,12 +1,14 @@
 """Two ways to test: over HTTP against a real server (`ada`), or by calling services with no worker running (`cast`)."""
 
 import secrets
+import shutil
 from types import SimpleNamespace
 
 import dj_database_url
 import pytest
 from django.conf import settings
 from django.utils.timezone import now
+from playwright.sync_api import sync_playwright
 
 from memobase import jobs
 from memobase.access import Access
@@ -52,6 +54,15 @@ def server_without_model():
 def ada(server):
     with server.user() as user:
         yield user
+
+
+@pytest.fixture
+def browser():
+    """Real Chromium, for one test: Playwright holds this thread's event loop, which the ORM and asyncio.run refuse."""
+    chromium = shutil.which("chromium")
+    assert chromium, "Browser tests need `chromium` on PATH."
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as launched:
+        yield launched
 
 
 @pytest.fixture(scope="session")
