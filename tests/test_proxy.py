@@ -13,7 +13,7 @@ def app_of(user):
     return openai.OpenAI(base_url=f"{user.server.url}/v1", api_key=user.key, max_retries=0)
 
 
-def chat(user, *messages, **options):
+def chat(user, /, *messages, **options):
     shaped = [{"role": "user", "content": m} if isinstance(m, str) else m for m in messages]
     return app_of(user).chat.completions.create(model="any", messages=shaped, **options)
 
