@@ -93,7 +93,7 @@ def prepare(user: EndUser, blob: GeneralBlob) -> Record:
         blob_type=blob.blob_type,
         token_size=sum(message.tokens + LINE_OVERHEAD_TOKENS for message in messages),
     )
-    entries = [entry for message in messages for entry in indexing.message_entries(message)]
+    entries = [entry for message in messages for entry in indexing.message_entries(message, user)]
     return Record(blob, messages, entries, buffer_entry)
 
 

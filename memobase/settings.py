@@ -143,4 +143,5 @@ Q_CLUSTER = {
 JOBS: dict[str, dict[str, Any]] = {
     "flush": {"handler": "buffer.flush_job.flush", "threads": config.llm_concurrency},
     "embed": {"handler": "profiles.recall.embedding.embed_pending", "threads": 1},
+    "reembed": {"handler": "profiles.recall.embedding.requeue_outdated", "threads": 1, "at_start": True},
 }

@@ -85,6 +85,10 @@ class Broker(ORM):  # type: ignore[misc]
         return queued + [(None, SignedPackage.dumps({**task, "started": now(), "save": False}))] * Conf.WORKERS
 
     def _beat(self) -> None:
+        if not self._last_heartbeat:
+            for kind, options in settings.JOBS.items():
+                if options.get("at_start"):
+                    jobs.schedule(kind)
         if time.monotonic() - self._last_heartbeat > HEARTBEAT_SECONDS:
             Worker.objects.update_or_create(name=f"{socket.gethostname()}:{os.getppid()}", defaults={"seen_at": now()})
             self._last_heartbeat = time.monotonic()

@@ -45,7 +45,7 @@ def _audience(memory: Memory) -> list[str]:
 
 
 def _indexed_as(memory: Memory) -> tuple[object, ...]:
-    return memory.content, memory.topic, memory.sub_topic, memory.private
+    return memory.content, memory.topic, memory.sub_topic, memory.private, list(memory.entities)
 
 
 def add(write: Write, memory: Memory, *, author: str, reason: str = "created") -> Memory:

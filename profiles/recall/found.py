@@ -14,7 +14,8 @@ _TEXTS = f"""
     SELECT e.id, m.audience, coalesce(s.id, m.id), coalesce(m.kind, 'message'),
         coalesce(substr(s.text, e.start + 1, e."end" - e.start), v.content, m.content),
         coalesce(s.namespace, m.namespace), coalesce(s.at, v.valid_from, m.said_at),
-        s.speaker, s.session, m.type, m.topic, m.sub_topic, m.key, CASE WHEN v.id IS NULL THEN m.about END, m.last_used_at
+        s.speaker, s.session, m.type, m.topic, m.sub_topic, m.key,
+        CASE WHEN v.id IS NULL THEN m.about END, m.last_used_at
     FROM {ENTRIES_WITH_ITEMS}
     WHERE e.id = ANY(%s::bigint[]) AND e.user_id + 0 = %s AND (m.id IS NULL OR NOT m.private AND m.state <> 'hidden')
 """  # noqa: S608

@@ -1,6 +1,7 @@
 """Keeping the index in step with messages and memories, inside the write that changes them."""
 
 from collections.abc import Iterable
+from datetime import date, timedelta, timezone
 from typing import Any
 
 from django.db.models import QuerySet
@@ -8,21 +9,20 @@ from django.db.models import QuerySet
 from blobs.models import Message
 from memobase import jobs, sql
 from memobase.changes import Write
+from memobase.models import EndUser
 from profiles.models import IndexEntry, Kind, Memory, MemoryVersion, State
 from profiles.recall.passages import spans
+from profiles.recall.traits import days_spoken_of, traits_of
 from profiles.recall.words import pack
 
 # Long enough for a burst of writes to be embedded together.
 EMBED_DELAY_SECONDS = 0.2
 
 
-def entries_for(text: str, **owner: Any) -> list[IndexEntry]:
+def message_entries(message: Message, user: EndUser) -> list[IndexEntry]:
     """Unsaved entries, which can be made before the user's lock is taken."""
-    return [IndexEntry(start=start, end=end, terms=pack(text[start:end]), **owner) for start, end in spans(text)]
-
-
-def message_entries(message: Message) -> list[IndexEntry]:
-    return entries_for(message.text, message_id=message.pk)
+    zone = user.zone if message.utc_offset is None else timezone(timedelta(seconds=message.utc_offset))
+    return _entries(message.text, message.at.astimezone(zone).date(), message_id=message.pk)
 
 
 def stamp(write: Write, entries: Iterable[IndexEntry]) -> None:
@@ -37,10 +37,10 @@ def index_memory(write: Write, memory: Memory, past: MemoryVersion | None = None
     if memory.private or memory.kind == Kind.SUMMARY or memory.state == State.HIDDEN:
         return
     text = (past or memory).content
+    said_on = (past.valid_from if past else memory.said_at).astimezone(write.user.zone).date()
     slot = f"{memory.topic} {memory.sub_topic}".replace("_", " ")
-    entries = entries_for(text, memory_id=memory.pk, past=past)
-    for entry in entries:
-        entry.terms = bytes(entry.terms) + pack(f"{slot} {memory.key}")
+    unnamed = [] if past else [entity for entity in memory.entities if entity not in text]
+    entries = _entries(text, said_on, pack(" ".join([slot, memory.key, *unnamed])), memory_id=memory.pk, past=past)
     stamp(write, entries)
     sql.insert(entries)
 
@@ -53,3 +53,13 @@ def touch(write: Write, entries: QuerySet[IndexEntry]) -> None:
 def unindex(write: Write, entries: QuerySet[IndexEntry]) -> None:
     if entries.delete()[0]:
         write.removed_entries = True
+
+
+def _entries(text: str, said_on: date, labels: bytes = b"", **owner: Any) -> list[IndexEntry]:
+    entries = []
+    for start, end in spans(text):
+        passage = text[start:end]
+        entry = IndexEntry(start=start, end=end, terms=pack(passage) + labels, traits=traits_of(passage), **owner)
+        entry.about_from, entry.about_until = days_spoken_of(passage, said_on)
+        entries.append(entry)
+    return entries

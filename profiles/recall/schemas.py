@@ -10,6 +10,7 @@ from blobs.messages import MAX_MESSAGES, ChatMessage
 from memobase.access import Namespace
 from memobase.schemas import Input, Moment
 from memobase.text import ShortText, TimeZoneName
+from profiles.schemas import TypeName
 
 MAX_QUERY_CHARACTERS = 10_000
 MAX_RESULTS = 1000
@@ -24,7 +25,7 @@ class SearchRequest(Input):
     limit: int = Field(10, ge=1, le=MAX_RESULTS)
     namespaces: Namespaces | None = None
     layers: list[LayerName] | None = None
-    types: list[Literal["preference", "fact", "decision", "entity"]] | None = None
+    types: list[TypeName] | None = None
     since: Moment | None = None
     until: Moment | None = None
     as_of: Moment | None = Field(None, description="Answer with what was true at this time.")
