@@ -42,6 +42,10 @@ def audience_of(*, client: str, private: bool, visible_to: Iterable[str]) -> lis
     return [f"writer:{client}"] if private else [f"named:{name}" for name in visible_to]
 
 
+def is_private(audience: Sequence[str]) -> bool:
+    return bool(audience) and audience[0].startswith("writer:")
+
+
 @dataclass(frozen=True)
 class Access:
     """What one caller may reach. `Access(project)` is a project key's, and the one that staff and commands use."""
@@ -108,13 +112,18 @@ class Access:
             return False
         return self.is_project_key or (GLOBAL in self.grants if namespace == GLOBAL else self._has(namespace))
 
+    def home(self) -> str:
+        """The namespace that is meant when one is needed and none is named."""
+        namespace = DEFAULT if self.is_project_key else next((g for g in self.grants if "*" not in g), None)
+        if namespace is None:
+            raise Invalid("namespace: this token has only patterns, so name the namespace to use.")
+        return namespace
+
     def writable(self, namespace: str | None = None) -> str:
         """The namespace that a write goes to, if the caller may write there."""
         self.require_writer()
         if namespace is None:
-            namespace = DEFAULT if self.is_project_key else next((g for g in self.grants if "*" not in g), None)
-        if namespace is None:
-            raise Invalid("namespace: this token has only patterns, so name the namespace to write to.")
+            namespace = self.home()
         if not self.may_write(namespace):
             raise Forbidden(f"This token may not write to the namespace {namespace!r}.")
         return namespace

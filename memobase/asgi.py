@@ -4,19 +4,25 @@ import re
 
 import django
 from asgiref.typing import ASGIReceiveCallable, ASGISendCallable, Scope
+from channels.routing import URLRouter
+from django.urls import re_path
 
 django.setup(set_prefix=False)
 
 from memobase.api.bridge import ThreadedDjango, keep_user_encoded  # noqa: E402
 from memobase.api.edge import guarded  # noqa: E402
 from memobase.tokens import encoding  # noqa: E402
+from sync.api import urls as sync_urls  # noqa: E402
+from sync.polling import POLLED_PATHS, long_poll  # noqa: E402
 from sync.proxy.app import proxy  # noqa: E402
+from sync.stream import UnknownRouteConsumer  # noqa: E402
 
 # Routes that wait on a model or stream have their own threads, so that they cannot starve reads.
 SLOW_PATHS = re.compile(r"/(flush|export|import)$|^/admin/")
 
 quick = ThreadedDjango(threads=12)
 slow = ThreadedDjango(threads=64, keeps_connections=False, max_waiting=64)
+sockets = URLRouter([*sync_urls.sockets, re_path("", UnknownRouteConsumer.as_asgi())])
 encoding()
 
 
@@ -26,4 +32,10 @@ async def application(scope: Scope, receive: ASGIReceiveCallable, send: ASGISend
         await proxy(scope, receive, send)
     elif scope["type"] == "http":
         keep_user_encoded(scope)
-        await (slow if SLOW_PATHS.search(scope["path"]) else quick)(scope, receive, send)
+        if scope["method"] == "GET" and POLLED_PATHS.match(scope["path"]):
+            await long_poll(quick, scope, receive, send)
+        else:
+            await (slow if SLOW_PATHS.search(scope["path"]) else quick)(scope, receive, send)
+    elif scope["type"] == "websocket":
+        keep_user_encoded(scope)
+        await sockets(scope, receive, send)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
@@ -14,8 +15,14 @@ from memobase import sql
 from memobase.errors import NotFound
 from memobase.models import Action, Change, EndUser, Layer
 
-# The payload is "<user pk> <latest seq> <project id>".
 CHANGES_CHANNEL = "memobase_changes"
+# How long a client may stay away and still be told what it missed.
+LOG_LIFETIME = timedelta(days=30)
+
+
+def topic_of(user: EndUser) -> str:
+    """The payload that announces a user's changes. It needs no row, so a user can be followed before they write."""
+    return f"{user.project_id} {user.external_id}"
 
 
 @dataclass
@@ -57,14 +64,24 @@ class Write:
 _open: ContextVar[Write | None] = ContextVar("open_write", default=None)
 
 _LOCK = "SELECT seq, revision FROM memobase_enduser WHERE id = %s AND deleted_at IS NULL FOR NO KEY UPDATE"
+# A write may take its transaction number before the lock, and so before a write that it then follows. It borrows that
+# one's number, which keeps a user's changes in order in the project's feed too.
 _FINISH = """
+    WITH reordered AS (
+        UPDATE memobase_change mine SET transaction_id = previous.transaction_id
+        FROM memobase_change previous
+        WHERE previous.user_id = %(user)s AND previous.seq = %(previous)s
+            AND mine.user_id = %(user)s AND mine.seq > %(previous)s
+            AND previous.transaction_id > pg_current_xact_id()::text::bigint
+            AND previous.transaction_id < pg_snapshot_xmax(pg_current_snapshot())::text::bigint
+    )
     UPDATE memobase_enduser
     SET seq = %(seq)s, revision = %(revision)s,
         removal_revision = CASE WHEN %(removed)s THEN %(revision)s ELSE removal_revision END,
         updated_at = CASE WHEN %(changed)s THEN %(now)s ELSE updated_at END
     WHERE id = %(user)s
     RETURNING removal_revision,
-        CASE WHEN %(changed)s THEN pg_notify(%(channel)s, concat_ws(' ', id, seq, project_id)) END
+        CASE WHEN %(changed)s THEN pg_notify(%(channel)s, %(topic)s) END
 """
 
 
@@ -97,11 +114,13 @@ def _finish(write: Write) -> None:
     params = {
         "user": user.pk,
         "seq": write.seq,
+        "previous": write.seq - len(write.changes),
         "revision": write.revision,
         "removed": write.removed_entries,
         "changed": bool(write.changes),
         "now": now(),
         "channel": CHANGES_CHANNEL,
+        "topic": topic_of(user),
     }
     user.removal_revision = sql.run(_FINISH, params)[0][0]
     user.seq, user.revision = write.seq, write.revision

@@ -125,8 +125,18 @@ class Config(BaseSettings, ProfileConfig):
     # How long the work of a dead process waits before another takes it over.
     lease_seconds: PositiveFloat = 30
 
+    # Model tokens a month for projects on each plan that have no quota of their own. Negative means unlimited.
+    usage_token_limit_active: int = Field(-1, validation_alias=_unprefixed("usage_token_limit_active"))
+    usage_token_limit_pro: int = Field(-1, validation_alias=_unprefixed("usage_token_limit_pro"))
+    usage_token_limit_ultra: int = Field(-1, validation_alias=_unprefixed("usage_token_limit_ultra"))
+
     # How long a webhook's receiver has to answer.
     webhook_timeout: PositiveFloat = 15
+
+    # Sockets and long polls that each web process holds. One client token may have a quarter of them.
+    max_followers: Annotated[int, Field(ge=4)] = 10_000
+    # A quiet socket hears from us this often. One that takes nothing from us for twice as long is dropped.
+    heartbeat_seconds: PositiveFloat = 15
 
     # Requests a minute that each web process takes from one project key, and from one client token.
     key_rate_limit: PositiveInt = 120_000

@@ -77,8 +77,11 @@ def bearer_secret(header: str) -> str:
     return secret.strip()
 
 
-def authenticate(secret: str, external_id: str | None = None) -> tuple[Access, EndUser]:
-    """The caller, and the user whom they name or their token fixes, in one query."""
+def authenticate(secret: str, external_id: str | None = None, *, is_recheck: bool = False) -> tuple[Access, EndUser]:
+    """The caller, and the user whom they name or their token fixes, in one query.
+
+    A socket's rechecks are not requests, so they do not count against the rate limit.
+    """
     external_id = None if external_id is None else canonical_id(external_id)
     rows = sql.run(_LOOKUP, [external_id, hash_secret(secret)])
     if not rows:
@@ -93,7 +96,8 @@ def authenticate(secret: str, external_id: str | None = None) -> tuple[Access, E
 
     client = "" if user_id is None else name
     access = Access(project, credential_id, user_id, client, tuple(namespaces), tuple(groups), read_only)
-    admit(access)
+    if not is_recheck:
+        admit(access)
     user = sql.instance(EndUser, user_values) if user_values[0] else nobody(project, external_id or "")
     user.project = project
     access.require_user(user)

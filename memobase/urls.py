@@ -9,11 +9,13 @@ from memobase.api import urls as core_urls
 from memobase.api.health import HealthView
 from memobase.monitoring.views import MetricsView
 from profiles.api import urls as profile_urls
+from sync.api import urls as sync_urls
 
-v2_user_routes = [*profile_urls.v2, *buffer_urls.v2, *core_urls.v2]
+v2_user_routes = [*profile_urls.v2, *buffer_urls.v2, *core_urls.v2, *sync_urls.v2]
 
 urlpatterns = [
     path("api/v2/users/<str:user>/", include(v2_user_routes)),
+    path("api/v2/", include(sync_urls.v2_project)),
     path("api/v1/healthcheck", HealthView.as_view()),
     re_path("^api/", problems.unknown_route),
     path("readyz", HealthView.as_view()),

@@ -28,10 +28,11 @@ def _expiry(ttl: float | None) -> dict[str, Any]:
     return {"expires_at": now() + timedelta(seconds=ttl) if ttl else None, "expiry_is_firm": ttl is not None}
 
 
-def create_memory(access: Access, user: EndUser, new: NewMemory, *, author: str = "") -> Memory:
+def create_memory(access: Access, user: EndUser, new: NewMemory, *, author: str = "", version: int = 1) -> Memory:
     memory = Memory(
         **new.model_dump(include={*PLAIN_FIELDS, "key", "about", "visible_to"}, exclude_none=True),
         **_expiry(new.ttl),
+        version=version,
         namespace=access.writable(new.namespace),
         client=access.writer(new.client),
         kind=Kind.BLACKBOARD if new.key else Kind.PROFILE if new.topic else Kind.NOTE,

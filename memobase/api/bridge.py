@@ -36,7 +36,7 @@ def keep_user_encoded(scope: Any) -> None:
 
 async def receive_body(scope: Any, receive: Any, body: IO[bytes]) -> bool:
     """Fill `body`, which spills to disk. False if the client left first."""
-    is_import = scope["path"].startswith("/api/v2/") and scope["path"].endswith("/import")
+    is_import = re.fullmatch("/api/v2/users/[^/]+/import", scope["path"])
     limit = MAX_IMPORT_BYTES if is_import else MAX_BODY_BYTES
     size = int(dict(scope["headers"]).get(b"content-length", 0))
     while max(size, body.tell()) <= limit:

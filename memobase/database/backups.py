@@ -51,6 +51,8 @@ def restore(url: str, source: Path) -> None:
         connection.execute("DROP TABLE IF EXISTS memobase_installation")
         options = ["--single-transaction", "--no-owner", "--no-privileges", "--no-comments"]
         _run("pg_restore", url, *options, str(source.resolve()))
+        # Transaction numbers order the project feed, and those of another cluster would lie in this one's future.
+        connection.execute("UPDATE memobase_change SET transaction_id = 0")
         connection.execute("ANALYZE")
 
 
