@@ -41,6 +41,8 @@ def test_lookalikes_are_left_alone(name, make):
         (f"Pay the invoice with {CARD} 12/29", "Pay the invoice with [card] 12/29"),
         (f"Put the order on {CARD}, cvv 737", "Put the order on [card], cvv [credential]"),
         (f"sk-__root__-{'0f' * 24} and mbt_{'0f' * 24}", "[credential] and [credential]"),
+        (json.dumps(f"密码是{WORD}，电话5550123。"), json.dumps("密码是[credential]，电话[phone]。")),
+        (json.dumps(f"contraseña: {WORD}é"), json.dumps("contraseña: [credential]")),
         (f"2024 {CARD}", "2024 [card]"),
         (CARD.replace(" ", "\u00a0"), "[card]"),
         (f"My ID number is {CHINESE_ID}.", "My ID number is [national_id]."),

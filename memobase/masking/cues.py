@@ -3,7 +3,7 @@
 import re
 
 # In quoted code and JSON, the `n` of `\n` does not start a word.
-AFTER_ESCAPE = r"(?<=\\[nrt])|(?<=\\u[0-9a-fA-F]{4})"
+AFTER_ESCAPE = r"(?<=\\[nrt])"
 _REACH = 64
 # For each meaning: whole words, then words of scripts that are written without spaces.
 _NAMES = {
