@@ -142,6 +142,8 @@ Q_CLUSTER = {
 # Each kind has its own threads in every worker process, so that none can hold up another.
 JOBS: dict[str, dict[str, Any]] = {
     "flush": {"handler": "buffer.flush_job.flush", "threads": config.llm_concurrency},
+    "webhook": {"handler": "sync.webhook_job.send_changes", "threads": 8},
+    "rebuild": {"handler": "profiles.withdrawal.rebuilding.rebuild", "threads": 2},
     "embed": {"handler": "profiles.recall.embedding.embed_pending", "threads": 1},
     "reembed": {"handler": "profiles.recall.embedding.requeue_outdated", "threads": 1, "at_start": True},
 }
