@@ -13,6 +13,7 @@ from memobase.api.bridge import ThreadedDjango, keep_user_encoded  # noqa: E402
 from memobase.api.edge import guarded  # noqa: E402
 from memobase.tokens import encoding  # noqa: E402
 from sync.api import urls as sync_urls  # noqa: E402
+from sync.mcp import mcp  # noqa: E402
 from sync.polling import POLLED_PATHS, long_poll  # noqa: E402
 from sync.proxy.app import proxy  # noqa: E402
 from sync.stream import UnknownRouteConsumer  # noqa: E402
@@ -30,6 +31,8 @@ encoding()
 async def application(scope: Scope, receive: ASGIReceiveCallable, send: ASGISendCallable) -> None:
     if scope["type"] == "http" and scope["path"].startswith("/v1/"):
         await proxy(scope, receive, send)
+    elif scope["type"] == "http" and scope["path"].rstrip("/") == "/mcp":
+        await mcp(scope, receive, send)
     elif scope["type"] == "http":
         keep_user_encoded(scope)
         if scope["method"] == "GET" and POLLED_PATHS.match(scope["path"]):

@@ -59,6 +59,8 @@ def run(arguments: list[str]) -> None:
 
 def _needs_database(name: str) -> bool:
     """Not so a mistyped command, for which nothing should be downloaded or created."""
+    if name == "mcp" and os.environ.get("MEMOBASE_BASE_URL"):
+        return False
     origins = [spec.origin for spec in map(find_spec, PACKAGES_WITH_COMMANDS) if spec and spec.origin]
     files = [Path(origin).parent / f"management/commands/{name.replace('-', '_')}.py" for origin in origins]
     return name not in WITHOUT_DATABASE and any(map(Path.exists, files))
