@@ -18,6 +18,7 @@ from memobase.conf import config
 from memobase.errors import NotFound
 from memobase.jobs import Lease, LeaseLost, Postponed
 from memobase.llm import BadReply
+from memobase.models import EndUser
 from profiles.distill.applying import apply, is_outdated
 from profiles.distill.asking import distil
 
@@ -39,12 +40,13 @@ def flush(lease: Lease) -> float | None:
         batch = _next_batch(lease)
         if not batch:
             return quiet_in
+        removals = _removal_revision(lease)
         try:
             _distil_and_commit(lease, batch)
             lease.failures = failures = 0
         except BadReply as failure:
             failures += 1
-            if _blame(lease, batch, failure) or failures == MAX_FAILURES_IN_A_ROW:
+            if _blame(lease, batch, failure, removals) or failures == MAX_FAILURES_IN_A_ROW:
                 raise
         if time.monotonic() > deadline or jobs.others_are_waiting(lease.kind):
             break
@@ -70,7 +72,7 @@ def _still_queued(batch: Sequence[BufferZone]) -> QuerySet[BufferZone]:
 
 def _distil_and_commit(lease: Lease, batch: Sequence[BufferZone]) -> None:
     user, blob_ids = lease.user, [entry.blob_id for entry in batch]
-    stored = user.messages.filter(blob__in=blob_ids)
+    stored = user.messages.filter(blob__in=blob_ids, muted=False)
     messages = list(stored.select_related("blob").defer("blob__data", "blob__meta").order_by("seq"))
     try:
         distillation = distil(user, lease.namespace, messages)
@@ -92,7 +94,11 @@ def _distil_and_commit(lease: Lease, batch: Sequence[BufferZone]) -> None:
         raise BadReply(f"Unexpected {type(error).__name__}; the log has its traceback.") from None
 
 
-def _blame(lease: Lease, batch: Sequence[BufferZone], failure: BadReply) -> bool:
+def _removal_revision(lease: Lease) -> int:
+    return EndUser.objects.values_list("removal_revision", flat=True).get(pk=lease.user.pk)
+
+
+def _blame(lease: Lease, batch: Sequence[BufferZone], failure: BadReply, removals: int) -> bool:
     """Halve a failed batch until the blob at fault is alone, then count its attempts. True if it has to wait."""
     outcome: dict[str, object] = {"error": str(failure), "batch_limit": (len(batch) + 1) // 2, "updated_at": now()}
     is_alone = len(batch) == 1
@@ -103,5 +109,8 @@ def _blame(lease: Lease, batch: Sequence[BufferZone], failure: BadReply) -> bool
         outcome["status"], lease.failures = Status.FAILED, 0
     with writing(lease.user):
         lease.confirm()
+        if _removal_revision(lease) != removals:
+            # The reply may quote something that was forgotten while the model was thinking.
+            outcome["reply"] = ""
         _still_queued(batch).update(**outcome)
     return is_alone and not is_parked

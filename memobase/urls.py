@@ -4,6 +4,7 @@ from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 
 from buffer.api import urls as buffer_urls
+from buffer.api.forgetting import WholeUserView
 from memobase.api import problems
 from memobase.api import urls as core_urls
 from memobase.api.health import HealthView
@@ -16,6 +17,7 @@ v2_user_routes = [*profile_urls.v2, *buffer_urls.v2, *core_urls.v2, *sync_urls.v
 urlpatterns = [
     path("api/v2/users/<str:user>/", include(v2_user_routes)),
     path("api/v2/", include(sync_urls.v2_project)),
+    path("api/v2/users/<str:user>", WholeUserView.as_view()),
     path("api/v1/healthcheck", HealthView.as_view()),
     re_path("^api/", problems.unknown_route),
     path("readyz", HealthView.as_view()),

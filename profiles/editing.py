@@ -15,6 +15,7 @@ from memobase.users import ensure_user
 from profiles import reading, store
 from profiles.models import Kind, Memory, State
 from profiles.schemas import MemoryEdit, MemoryOut, NewMemory
+from profiles.withdrawal.traces import withdraw_memories
 
 PLAIN_FIELDS = {"content", "type", "importance", "topic", "sub_topic", "entities", "private", "meta"}
 
@@ -71,12 +72,20 @@ def edit_memory(access: Access, user: EndUser, memory_id: UUID, edit: MemoryEdit
             if edited_at < memory.said_at:
                 _keep_loser(write, memory, fields, author, edited_at)
                 return memory
+        if _leaves_its_audience(memory, fields):
+            withdraw_memories(write, [memory])
         said_at = max(edited_at, memory.said_at)
         reworded = fields.get("content", memory.content) != memory.content
         supersedes_at = said_at if reworded else None
         return store.revise(
             write, memory, author=author, reason="edited", supersedes_at=supersedes_at, said_at=said_at, **fields
         )
+
+
+def _leaves_its_audience(memory: Memory, fields: dict[str, Any]) -> bool:
+    """Nothing is derived from a memory that is limited already."""
+    moves = fields.get("namespace", memory.namespace) != memory.namespace
+    return not memory.audience and bool(moves or fields.get("private") or fields.get("visible_to"))
 
 
 def _edit_time(edit: MemoryEdit, user: EndUser) -> datetime:

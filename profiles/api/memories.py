@@ -5,8 +5,8 @@ from uuid import UUID
 
 from memobase.access import Namespace
 from memobase.api.views import UserView, endpoint
-from memobase.schemas import Page, PageQuery
-from profiles import editing, reading
+from memobase.schemas import Output, Page, PageQuery
+from profiles import editing, forgetting, reading
 from profiles.models import Kind
 from profiles.schemas import EventOut, MemoryEdit, MemoryOut, NewMemory, TypeName, VersionOut
 
@@ -23,6 +23,12 @@ class MemoryQuery(NamespaceQuery):
     topic: str | None = None
     key: str | None = None
     include_archived: bool = False
+
+
+class Forgotten(Output):
+    id: UUID
+    message_ids: list[UUID]
+    detail: str = "The messages in `message_ids` are kept until you delete them, but never yield this memory again."
 
 
 class MemoryListView(UserView):
@@ -60,6 +66,11 @@ class MemoryView(MemoryWriteView):
     def patch(self, memory_id: UUID, body: MemoryEdit) -> MemoryOut:
         """Edit, move, archive or restore. A stale `version` gets 409, with the `current` memory."""
         return MemoryOut.model_validate(editing.edit_memory(self.access, self.user, memory_id, body))
+
+    @endpoint(writes=True)
+    def delete(self, memory_id: UUID) -> Forgotten:
+        """Forget a memory, and its words in all that was derived from it. The answer names the messages that stay."""
+        return Forgotten(id=memory_id, message_ids=forgetting.forget_memory(self.access, self.user, memory_id))
 
 
 class HistoryView(UserView):

@@ -35,7 +35,7 @@ _fitting_tokens: dict[str, int] = {}
 
 def distil(user: EndUser, namespace: str, messages: Sequence[Message]) -> Distillation:
     """Call it with no transaction open. With no model set, the result is excerpts, marked as not distilled."""
-    messages = [message for message in messages if message.text.strip()]
+    messages = [message for message in messages if message.text.strip() and not message.muted]
     if not config.has_llm:
         return Distillation(distilled=False, summaries=excerpts(messages))
     reading = _Reading(user, namespace, rules_of(user.project))

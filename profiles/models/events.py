@@ -22,6 +22,7 @@ class UserEvent(models.Model):
     distilled = models.BooleanField(default=True, help_text="Off when no model was set, and the summary is excerpts.")
     refused = models.IntegerField(default=0, help_text="Operations of the model that were not applied.")
     reply = models.TextField(blank=True, help_text="What the model answered.")
+    awaits_rebuild = models.BooleanField(default=False, help_text="Its summary drew on something that was forgotten.")
     created_at = models.DateTimeField(default=now)
     updated_at = models.DateTimeField(default=now)
 

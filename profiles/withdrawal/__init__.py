@@ -1,0 +1,1 @@
+"""Taking words back out of everything that was derived from them."""

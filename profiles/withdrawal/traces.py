@@ -1,0 +1,159 @@
+"""Where withdrawn words may have gone, and their removal from there. Callers hold an open write."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+from django.utils.timezone import now
+
+from blobs.models import GeneralBlob, Message
+from memobase import jobs
+from memobase.changes import Write
+from memobase.models import Action, Layer
+from profiles import store
+from profiles.models import IndexEntry, Kind, Memory, MemoryVersion, Source, UserEvent
+from profiles.recall.layout import FRAME
+from profiles.withdrawal import hiding
+from profiles.withdrawal.telltales import mentioning, mentions, telltales
+
+
+@dataclass(frozen=True)
+class Trail:
+    """The namespaces in which some words were open to the model, since when, and the words that give a copy away."""
+
+    namespaces: set[str]
+    since: datetime
+    words: set[str]
+
+
+def withdraw_messages(write: Write, messages: Sequence[Message]) -> set[str]:
+    """Call it just before deleting them. Returns the words that they alone held."""
+    ids, namespaces = [message.pk for message in messages], {message.namespace for message in messages}
+    since = min(message.blob.created_at for message in messages)
+    texts = [f"{message.speaker} {message.text}" for message in messages]
+    trail = Trail(namespaces, since, telltales(texts, _other_origins(write, namespaces, since, ids)))
+
+    cited = Source.objects.filter(message__in=ids)
+    tainted = set(cited.filter(worded=True).values_list("memory", flat=True)) | _copies(write, trail)
+    cited.delete()
+    # An event that reworded one of these memories was written with that memory in its prompt.
+    rewordings = Source.objects.filter(memory__in=tainted, memory__kind__in=store.FACT_KINDS, worded=True)
+    events = _events_of(ids) | _events_of(rewordings.values("message"))
+    _clear_record(write, trail, events, Memory.objects.filter(pk__in=tainted))
+    hiding.hide(write, tainted, since)
+    return trail.words
+
+
+def withdraw_memories(write: Write, memories: Sequence[Memory]) -> None:
+    """Call it just before deleting memories, or moving them behind other walls. Their messages stay, but are muted."""
+    facts = [memory.pk for memory in memories if memory.kind in store.FACT_KINDS]
+    ids = [memory.pk for memory in memories]
+    said = Message.objects.filter(pk__in=Source.objects.filter(memory__in=facts).values("message"))
+    said_ids = list(said.values_list("pk", flat=True))
+    versions = MemoryVersion.objects.filter(memory__in=ids)
+    open_versions = versions.filter(audience=[])
+    namespaces = set(open_versions.values_list("namespace", flat=True))
+    events = _events_of(said_ids) | {memory.event_id for memory in memories if memory.event_id}
+    # An event is a moment older than the memories that came with it.
+    starts = UserEvent.objects.filter(pk__in=events).values_list("created_at", flat=True)
+    since = min([*starts, *(memory.created_at for memory in memories), *versions.values_list("created_at", flat=True)])
+
+    texts = open_versions.filter(memory__in=facts).values_list("content", flat=True)
+    elsewhere = _other_origins(write, namespaces, since, said_ids).exclude(memory__in=ids)
+    trail = Trail(namespaces, since, telltales(texts, elsewhere))
+    # A memory of the same messages has their words in its own right.
+    siblings = Source.objects.filter(message__in=said_ids)
+    summaries = set(siblings.filter(memory__kind=Kind.SUMMARY).values_list("memory", flat=True))
+    tainted = (_copies(write, trail) - set(siblings.values_list("memory", flat=True)) | summaries) - set(ids)
+
+    said.update(muted=True)
+    _clear_record(write, trail, events, Memory.objects.filter(pk__in=[*ids, *tainted]))
+    hiding.detach(write, ids)
+    hiding.hide(write, tainted, since)
+
+
+def _events_of(message_ids: Any) -> set[UUID]:
+    return set(UserEvent.objects.filter(blob_links__blob__messages__in=message_ids).values_list("pk", flat=True))
+
+
+def _other_origins(
+    write: Write, namespaces: set[str], since: datetime, message_ids: Collection[UUID]
+) -> QuerySet[IndexEntry]:
+    """What else the model could have had a word from."""
+    independent = Memory.objects.filter(user=write.user, namespace__in=namespaces, audience=[]).exclude(
+        pk__in=_model_wrote(write, since).values("memory")
+    )
+    independent = independent.exclude(sources__message__in=message_ids).filter(kind__in=store.FACT_KINDS)
+    said = Message.objects.filter(user=write.user, namespace__in=namespaces).exclude(pk__in=message_ids)
+    return IndexEntry.objects.filter(Q(message__in=said) | Q(memory__in=independent), user=write.user)
+
+
+def _model_wrote(write: Write, since: datetime) -> QuerySet[MemoryVersion]:
+    return MemoryVersion.objects.filter(memory__user=write.user, author=store.MODEL, created_at__gte=since)
+
+
+def _copies(write: Write, trail: Trail) -> set[UUID]:
+    written = _model_wrote(write, trail.since).filter(namespace__in=trail.namespaces)
+    found = set(mentioning(written, "content", trail.words, select="memory"))
+    for field in ("entities", "topic", "sub_topic"):
+        found.update(mentioning(Memory.objects.filter(pk__in=written.values("memory")), field, trail.words))
+    # Where a source's text was dropped, the word may well have been its own, and nothing could be rebuilt.
+    unreadable = Source.objects.filter(memory__in=found, message__isnull=False, message__blob__data__isnull=True)
+    return found - set(unreadable.values_list("memory", flat=True))
+
+
+def _clear_record(write: Write, trail: Trail, event_ids: set[UUID], memories: QuerySet[Memory]) -> None:
+    """Clear events, stored replies, and context of ours that clients sent back."""
+    # Work in flight takes this as the sign that what it has read may be gone.
+    write.removed_entries = True
+    later = UserEvent.objects.filter(user=write.user, namespace__in=trail.namespaces, created_at__gte=trail.since)
+    # Any later prompt may have shown the words, and a reply may quote all of its prompt.
+    later.exclude(reply="").update(reply="")
+    stale = set(later.filter(pk__in=event_ids).values_list("pk", flat=True))
+    for field in ("summary", "tags", "profile_delta"):
+        stale.update(mentioning(later, field, trail.words))
+
+    rows = list(memories.filter(kind=Kind.PROFILE).values_list("pk", "topic", "sub_topic"))
+    # Events imported from Memobase name a row by its slot alone.
+    names = {str(row[0]) for row in rows} | {row[1:] for row in rows}
+    if rows:
+        for pk, delta in later.exclude(profile_delta=[]).values_list("pk", "profile_delta").iterator():
+            if any(_row_of(change) in names for change in delta):
+                stale.add(pk)
+    for event in UserEvent.objects.filter(pk__in=stale).iterator():
+        _blank_event(write, event, names, trail.words)
+    _drop_returned_context(write, trail)
+
+
+def _row_of(change: dict[str, Any]) -> object:
+    return change.get("id") or (change.get("topic"), change.get("sub_topic"))
+
+
+def _blank_event(write: Write, event: UserEvent, rows: Collection[object], words: set[str]) -> None:
+    changes = [change for change in event.profile_delta if _row_of(change) not in rows and not mentions(change, words)]
+    # A row that was merged into another no longer has an id by which its words could be traced.
+    named = write.user.memories.filter(pk__in=[change["id"] for change in changes if change.get("id")])
+    living = {None, *map(str, named.values_list("pk", flat=True))}
+    event.profile_delta = [change for change in changes if change.get("id") in living or not change.get("content")]
+    event.summary, event.tags, event.awaits_rebuild, event.updated_at = "", None, True, now()
+    event.save(force_update=True)
+    write.log(Action.UPDATE, Layer.EVENT, event.pk, event.namespace)
+    jobs.schedule(hiding.REBUILD_JOB, write.user.pk, event.namespace)
+
+
+def _drop_returned_context(write: Write, trail: Trail) -> None:
+    later = GeneralBlob.objects.filter(user=write.user, created_at__gte=trail.since, data__isnull=False)
+    for blob in later.filter(pk__in=list(mentioning(later, "data", trail.words))).iterator(chunk_size=100):
+        if (data := _without_context(blob.data)) != blob.data:
+            later.filter(pk=blob.pk).update(data=data)
+
+
+def _without_context(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_context(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_context(item) for item in value]
+    return FRAME.sub("", value) if isinstance(value, str) else value
