@@ -122,6 +122,10 @@ class Config(BaseSettings, ProfileConfig):
     persistent_chat_blobs: bool = True
     max_profile_subtopics: PositiveInt = 15
     max_pre_profile_token_size: PositiveInt = 128
+    # Seconds from a change of memories to a look at scenes, persona and slots, so that a burst is one call.
+    layers_delay: PositiveFloat = 5
+    max_scenes: Annotated[int, Field(ge=1, le=200)] = 30
+    grounding_check: bool = True
     # How long the work of a dead process waits before another takes it over.
     lease_seconds: PositiveFloat = 30
 

@@ -139,11 +139,15 @@ Q_CLUSTER = {
     "log_level": "WARNING",
 }
 
+_layer_threads = max(config.llm_concurrency // 4, 1)
 # Each kind has its own threads in every worker process, so that none can hold up another.
 JOBS: dict[str, dict[str, Any]] = {
     "flush": {"handler": "buffer.flush_job.flush", "threads": config.llm_concurrency},
     "webhook": {"handler": "sync.webhook_job.send_changes", "threads": 8},
     "rebuild": {"handler": "profiles.withdrawal.rebuilding.rebuild", "threads": 2},
+    "scenes": {"handler": "profiles.layers.scenes.update_scenes", "threads": _layer_threads},
+    "persona": {"handler": "profiles.layers.persona.update_persona", "threads": _layer_threads},
+    "tidy": {"handler": "profiles.layers.tidying.tidy_profile", "threads": _layer_threads},
     "embed": {"handler": "profiles.recall.embedding.embed_pending", "threads": 1},
     "reembed": {"handler": "profiles.recall.embedding.requeue_outdated", "threads": 1, "at_start": True},
 }

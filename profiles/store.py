@@ -15,6 +15,7 @@ from memobase import sql
 from memobase.access import audience_of
 from memobase.changes import Write
 from memobase.models import Action
+from profiles.layers import scheduling
 from profiles.models import IndexEntry, Kind, Memory, MemoryVersion, Source
 from profiles.recall import indexing
 
@@ -53,6 +54,7 @@ def add(write: Write, memory: Memory, *, author: str, reason: str = "created") -
     sql.insert([memory, _version_of(memory, author, reason)])
     indexing.index_memory(write, memory)
     _log(write, Action.CREATE, memory)
+    scheduling.note_change(write, memory, by_model=author == MODEL)
     return memory
 
 
@@ -85,6 +87,7 @@ def revise(
     indexing.touch(write, entries)
     previous = {"previous_namespace": walls[0], "previous_audience": walls[1]} if moved else {}
     _log(write, Action.UPDATE, memory, **previous)
+    scheduling.note_change(write, memory, by_model=author == MODEL)
     return memory
 
 

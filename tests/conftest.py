@@ -39,8 +39,8 @@ def model():
 
 @pytest.fixture(scope="session")
 def server(model):
-    """Shared by all tests, so each works with its own user or project."""
-    with scratch_folder() as path, Server(path, llm_base_url=model.url) as running:
+    """Shared by all tests, so each works with its own user or project. No scene or persona appears unasked."""
+    with scratch_folder() as path, Server(path, llm_base_url=model.url, layers_delay=3600) as running:
         yield running
 
 

@@ -1,13 +1,14 @@
 """L1 to L3: everything derived is a memory, so history, walls and forgetting are written once."""
 
 import uuid
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Self
 
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import HashIndex
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils.timezone import now
 
 from blobs.models import Message
@@ -39,6 +40,11 @@ class State(models.TextChoices):
     ARCHIVED = "archived"
     # Its wording drew on something that was forgotten. Nobody sees it until it is rebuilt.
     HIDDEN = "hidden"
+
+
+def unread_by(column: str, kinds: Sequence[Kind]) -> Q:
+    """The memories that have changed since a layer read them. Partial indexes repeat this very condition."""
+    return Q(kind__in=[kind.value for kind in kinds]) & (Q(**{column: None}) | Q(**{f"{column}__lt": F("version")}))
 
 
 class MemoryQuerySet(models.QuerySet["Memory"]):
@@ -85,6 +91,8 @@ class Memory(models.Model):
     expiry_is_firm = models.BooleanField(default=False, help_text="A passing state or a caller's TTL: never extended.")
     feedback = models.FloatField(default=0)
     last_used_at = models.DateTimeField(null=True, blank=True)
+    scene_read = models.IntegerField(null=True, blank=True, help_text="The version that the scenes job last read.")
+    persona_read = models.IntegerField(null=True, blank=True, help_text="The same for the persona.")
     created_at = models.DateTimeField(default=now)
     updated_at = models.DateTimeField(default=now)
 
@@ -110,6 +118,16 @@ class Memory(models.Model):
                 fields=["expires_at"],
                 condition=Q(expires_at__isnull=False, state="current"),
                 name="memory_expiring",
+            ),
+            models.Index(
+                fields=["user", "updated_at"],
+                condition=unread_by("scene_read", [Kind.NOTE, Kind.PROFILE]),
+                name="memory_unread_by_scenes",
+            ),
+            models.Index(
+                fields=["user", "updated_at"],
+                condition=unread_by("persona_read", [Kind.NOTE, Kind.PROFILE, Kind.SCENE]),
+                name="memory_unread_by_persona",
             ),
         )
 
