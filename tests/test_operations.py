@@ -2,14 +2,18 @@
 
 import itertools
 import json
+import socket
 import stat
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
 
 from memobase.database import embedded, installation
 from tests.harness import eventually
@@ -196,3 +200,18 @@ def test_doctor_is_content_with_a_healthy_service_and_names_a_model_that_is_away
     ill = memobase(serve.data_dir, "doctor", MEMOBASE_LLM_BASE_URL=stopped)
     assert ill.returncode == 1
     assert "cannot be reached" in ill.stdout
+
+
+def test_a_websocket_takes_a_token_from_any_origin_but_no_foreign_host_name(serve):
+    def open_stream(host):
+        return connect(
+            f"ws://{host}/api/v2/users/ada/stream",
+            sock=socket.create_connection(("127.0.0.1", urlsplit(serve.url).port)),
+            origin="https://stranger.example",
+            additional_headers={"Authorization": f"Bearer {serve.shown('API key')}"},
+        )
+
+    with open_stream("memory.example.com") as stream:
+        assert "Sec-WebSocket-Extensions" not in stream.response.headers
+    with pytest.raises(InvalidStatus, match="403"):
+        open_stream("rebound.example")
