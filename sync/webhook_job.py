@@ -57,7 +57,6 @@ def send_changes(lease: jobs.Lease) -> float | None:
             elif delivery.due_at > now():
                 return (delivery.due_at - now()).total_seconds()
             else:
-                lease.confirm()
                 _attempt(client, webhook, delivery)
     return 0
 
