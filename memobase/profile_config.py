@@ -11,6 +11,10 @@ from memobase.errors import Invalid, field_errors
 MAX_LENGTH = 65_535
 
 
+class WrongShape(Invalid):
+    """The document is not a mapping, or a topic has an unknown key. /api/v1 has another number for these."""
+
+
 def slot_name(name: str) -> str:
     return "_".join(name.lower().split())
 
@@ -85,7 +89,10 @@ def parse(text: str) -> ProfileConfig:
     except ValidationError as error:
         line = _line_of(yaml.compose(text, yaml.SafeLoader), error.errors()[0]["loc"])
         first = field_errors(error)[0]
-        raise Invalid(f"Profile config, line {line}: {first['field'] or 'the document'}: {first['message']}") from None
+        kind = (
+            WrongShape if not first["field"] or any(e["type"] == "extra_forbidden" for e in error.errors()) else Invalid
+        )
+        raise kind(f"Profile config, line {line}: {first['field'] or 'the document'}: {first['message']}") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise Invalid(f"Profile config, line {line}: {error.problem}") from None

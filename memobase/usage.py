@@ -1,7 +1,8 @@
 """Counting inserts and model tokens by project and day, and holding a project to its monthly quota."""
 
 import threading
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
+from typing import NamedTuple
 
 from django.db.models import F, Sum
 from django.utils.timezone import localdate, localtime
@@ -19,6 +20,21 @@ _ADD = """
         inserts = u.inserts + excluded.inserts, calls = u.calls + excluded.calls,
         input_tokens = u.input_tokens + excluded.input_tokens, output_tokens = u.output_tokens + excluded.output_tokens
 """
+_ADD_REFUSAL = """
+    INSERT INTO memobase_usage AS u
+        (project_id, day, shard, refused_inserts, inserts, calls, input_tokens, output_tokens)
+    VALUES (%s, %s, 0, 1, 0, 0, 0, 0)
+    ON CONFLICT (project_id, day, shard) DO UPDATE SET refused_inserts = u.refused_inserts + 1
+"""
+
+
+class Day(NamedTuple):
+    day: date
+    inserts: int = 0
+    refused_inserts: int = 0
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
 
 
 def count(project: Project, *, inserts: int = 0, calls: int = 0, input_tokens: int = 0, output_tokens: int = 0) -> None:
@@ -27,13 +43,26 @@ def count(project: Project, *, inserts: int = 0, calls: int = 0, input_tokens: i
     sql.run(_ADD, [project.pk, localdate(), shard, inserts, calls, input_tokens, output_tokens])
 
 
+def count_refused_insert(project: Project) -> None:
+    sql.run(_ADD_REFUSAL, [project.pk, localdate()])
+
+
+def by_day(project: Project, days: int) -> list[Day]:
+    """Today first, with zeros for the days on which nothing happened."""
+    dates = [localdate() - timedelta(days=back) for back in range(days)]
+    sums = project.usage.filter(day__in=dates).values_list("day").annotate(*map(Sum, Day._fields[1:]))
+    counted = {row[0]: Day(*row) for row in sums}
+    return [counted.get(day, Day(day)) for day in dates]
+
+
 def tokens_this_month(project: Project) -> int:
     rows = project.usage.filter(day__gte=localdate().replace(day=1))
     return int(rows.aggregate(total=Sum(F("input_tokens") + F("output_tokens"), default=0))["total"])
 
 
 def tokens_left(project: Project) -> int | None:
-    return None if project.monthly_token_quota is None else project.monthly_token_quota - tokens_this_month(project)
+    quota = project.token_quota
+    return None if quota is None else quota - tokens_this_month(project)
 
 
 def next_refill() -> datetime:

@@ -1,11 +1,12 @@
 """Finding and creating end users."""
 
 import re
+from typing import Any
 from uuid import UUID
 
 from django.utils.timezone import now
 
-from memobase.errors import Invalid
+from memobase.errors import Conflict, Invalid, NotFound
 from memobase.models import EndUser, Project
 from memobase.text import storable
 
@@ -29,6 +30,25 @@ def find_user(project: Project, external_id: str) -> EndUser:
     """The user, whose `exists` is false if they are unknown or deleted."""
     external_id = canonical_id(external_id)
     return project.users.filter(external_id=external_id).first() or nobody(project, external_id)
+
+
+def existing(user: EndUser) -> EndUser:
+    if not user.exists:
+        raise NotFound("This user does not exist.")
+    return user
+
+
+def create_user(project: Project, external_id: str, data: dict[str, Any] | None) -> EndUser:
+    """The id of a deleted user is free again."""
+    user, is_new = project.users.get_or_create(external_id=canonical_id(external_id), defaults={"data": data})
+    fresh = {"data": data, "deleted_at": None, "created_at": now(), "updated_at": now()}
+    if not is_new and not EndUser.objects.filter(pk=user.pk, deleted_at__isnull=False).update(**fresh):
+        raise Conflict("A user with this id exists.")
+    return user
+
+
+def replace_data(user: EndUser, data: dict[str, Any]) -> None:
+    EndUser.objects.filter(pk=existing(user).pk, deleted_at=None).update(data=data, updated_at=now())
 
 
 def ensure_user(user: EndUser) -> EndUser:

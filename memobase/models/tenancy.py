@@ -18,18 +18,35 @@ def every_masking_kind() -> list[str]:
     return list(KINDS)
 
 
+class Plan(models.TextChoices):
+    ACTIVE = "active"
+    PRO = "pro"
+    ULTRA = "ultra"
+
+
 class Project(models.Model):
     id = models.CharField(primary_key=True, max_length=64)
     suspended = models.BooleanField(default=False)
     profile_config = models.TextField(blank=True, help_text="YAML: topics, event tags and language.")
     masked_kinds = ArrayField(models.CharField(max_length=16), default=every_masking_kind, blank=True)
     mask_before_storage = models.BooleanField(default=False)
-    monthly_token_quota = models.BigIntegerField(null=True, blank=True, help_text="Empty means unlimited.")
+    monthly_token_quota = models.BigIntegerField(null=True, blank=True, help_text="Empty means the plan's.")
+    plan = models.CharField(
+        max_length=16, choices=Plan, default=Plan.ACTIVE, help_text="Picks one of the USAGE_TOKEN_LIMIT settings."
+    )
     timezone = models.CharField(max_length=64, blank=True)
     created_at = models.DateTimeField(default=now)
 
     def __str__(self) -> str:
         return self.id
+
+    @property
+    def token_quota(self) -> int | None:
+        """For each month. None means unlimited."""
+        if self.monthly_token_quota is not None:
+            return self.monthly_token_quota
+        limit = getattr(config, f"usage_token_limit_{self.plan}")
+        return None if limit < 0 else limit
 
 
 class EndUser(models.Model):
@@ -96,6 +113,7 @@ class Usage(models.Model):
     day = models.DateField()
     shard = models.SmallIntegerField(default=0)
     inserts = models.BigIntegerField(default=0)
+    refused_inserts = models.BigIntegerField(db_default=0)
     calls = models.BigIntegerField(default=0)
     input_tokens = models.BigIntegerField(default=0)
     output_tokens = models.BigIntegerField(default=0)
