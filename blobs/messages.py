@@ -36,6 +36,7 @@ class Utterance:
     speaker: str
     text: str
     at: datetime | None = None
+    dated: str = ""
 
 
 def _part_text(part: dict[str, Any] | str) -> str:
@@ -62,14 +63,20 @@ def text_of(message: dict[str, Any]) -> str:
     return "\n".join([*parts, *(_call_text(call) for call in calls if call)])
 
 
+def dating_of(message: dict[str, Any]) -> str | None:
+    """v1's `created_at`, which is free text."""
+    dated = message.get("created_at")
+    return dated if isinstance(dated, str) else None
+
+
 def utterances(blob_type: str, data: dict[str, Any]) -> Iterator[Utterance]:
     """A forgotten entry of a list is null, so that the others keep their positions."""
     if blob_type == BlobType.CHAT:
         for position, message in enumerate(data["messages"]):
             if message:
                 at = datetime.fromisoformat(message["at"]) if message.get("at") else None
-                role = message["role"]
-                yield Utterance(position, role.lower(), message.get("name") or role, text_of(message), at)
+                role, dated = message["role"], dating_of(message) or ""
+                yield Utterance(position, role.lower(), message.get("name") or role, text_of(message), at, dated)
     elif blob_type == BlobType.TRANSCRIPT:
         for position, line in enumerate(data["transcripts"]):
             if line:

@@ -53,6 +53,8 @@ class Message(models.Model):
     tokens = models.IntegerField(default=0)
     at = models.DateTimeField()
     utc_offset = models.IntegerField(null=True, blank=True, help_text="Seconds, when the client gave a local time.")
+    muted = models.BooleanField(default=False, help_text="A memory of it was withdrawn, so no model reads it again.")
+    dated = models.TextField(blank=True, help_text="The time in the client's own words: v1's `created_at`.")
 
     class Meta:
         indexes = (models.Index(fields=["user", "seq"], name="message_by_user"),)

@@ -25,6 +25,8 @@ from profiles.models import IndexEntry
 from profiles.recall import indexing
 from profiles.recall.layout import FRAME
 
+MAX_DATING_LENGTH = 100
+
 
 @dataclass(frozen=True)
 class Record:
@@ -83,6 +85,7 @@ def prepare(user: EndUser, blob: GeneralBlob) -> Record:
                 role=said.role,
                 speaker=mask(said.speaker, kinds),
                 text=text,
+                dated=said.dated and mask(said.dated, kinds)[:MAX_DATING_LENGTH],
                 tokens=count_tokens(text),
                 **_time_of(said.at or blob.created_at, user),
             )
@@ -125,5 +128,5 @@ def drop_text(write: Write, blob_ids: Sequence[UUID]) -> None:
     for message_id, namespace in messages.order_by("seq").values_list("pk", "namespace"):
         write.log(Action.DELETE, Layer.MESSAGE, message_id, namespace)
     indexing.unindex(write, IndexEntry.objects.filter(message__in=messages))
-    messages.update(text="", tokens=0)
+    messages.update(text="", dated="", tokens=0)
     GeneralBlob.objects.filter(user=write.user, pk__in=blob_ids).update(data=None, meta=None)

@@ -118,6 +118,8 @@ def render(user: EndUser, lines: Sequence[Line], known: Sequence[Memory], sessio
         message = line.message
         zone = user.zone if message.utc_offset is None else timezone(timedelta(seconds=message.utc_offset))
         heading = f"# {message.at.astimezone(zone):%A %Y-%m-%d}"
+        if message.dated:
+            heading += f', dated "{one_line(message.dated)}"'
         if message.session in session_numbers:
             heading += f", session {session_numbers[message.session]}"
         if heading != last_heading:
