@@ -20,7 +20,7 @@ from profiles.recall.schemas import FeedbackRequest
 
 LIFETIME = timedelta(days=7)
 # A vote closes this much of the distance to 1 or to -1, so no number of votes passes either.
-_USED_STEP, _WRONG_STEP = 0.25, 0.5
+_USED_STEP, _WRONG_STEP = 0.35, 0.6
 
 
 def new_search_id(user: EndUser) -> UUID:

@@ -32,10 +32,10 @@ WEIGHTS = {
     # A memory has no neighbours to gain from, and says in one line what its messages say in several.
     "distilled": 0.8,
     # These order results of like relevance, and are too small to bury an answer.
-    "importance": 0.6,
+    "importance": 0.8,
     "recency": 0.25,
     "decision": 0.15,
-    "feedback": 0.8,
+    "feedback": 1.2,
     "unused": -0.2,
     "reranker": 0.25,
 }
@@ -50,7 +50,7 @@ _ANSWER_SHARE = 0.8
 # A row with no usable vector is taken to be as close in meaning as its words suggest.
 _ASSUMED_DEVIATIONS = 3
 _ENTITY_SOURCES = 3
-_FULL_LENGTH_WORDS = 60
+_SHORT_WORDS, _FULL_LENGTH_WORDS = 5, 60
 _RELEVANT_SHARE, _RELEVANT_COSINE = 0.15, 0.22
 
 
@@ -175,7 +175,7 @@ def _inheritance(mirror: Mirror, windows: Array) -> Array:
     turns_back = np.cumsum((speakers[:-1] != speakers[1:])[::-1], axis=0)[::-1]
     asks = mirror["traits"][windows[:_REACH]] & Trait.ASKS.value > 0
     inheritance = np.ones(speakers.shape, np.float32)
-    inheritance[:_REACH] = _ANSWER_SHARE * (asks & (turns_back == 1))
+    inheritance[:_REACH] = _ANSWER_SHARE * _FADES[1 : _REACH + 1] * (asks & (turns_back == 1))
     return inheritance
 
 
@@ -191,7 +191,7 @@ def _word_scores(words: signals.WordEvidence, windows: Array, size: int) -> Arra
 def _standing(mirror: Mirror, query: Query, rows: Array) -> dict[str, Array]:
     """What speaks for a row whatever the query's topic."""
     traits, is_message, now = mirror["traits"][rows], mirror["is_message"][rows], query.now.timestamp()
-    fullness = np.log(np.minimum(mirror["length"][rows] + 1, _FULL_LENGTH_WORDS) / _FULL_LENGTH_WORDS) / 2
+    fullness = np.log(mirror["length"][rows].clip(_SHORT_WORDS, _FULL_LENGTH_WORDS) / _FULL_LENGTH_WORDS) / 2
     substance = fullness + (traits & Trait.NAMES_SOMETHING.value > 0) - (traits & Trait.ENDS_BY_ASKING.value > 0)
     decisions = np.array([shelf.type == MemoryType.DECISION for shelf in mirror.shelves])
     return {

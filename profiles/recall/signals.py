@@ -16,7 +16,7 @@ DAY = 86_400
 # BM25's k1 and b. Messages are short, and a longer one seldom says less about a word that it holds.
 _SATURATION, _LENGTH_PENALTY = 0.9, 0.3
 # Imaginary further rows, so that a word is rare, and a cosine unusual, on the same scale for a new user as for an old.
-_UNSEEN_ROWS, _UNSEEN_COSINES, _USUAL_SPREAD = 100, 10, 0.08
+_UNSEEN_ROWS, _UNSEEN_COSINES, _USUAL_SPREAD = 100, 10, 0.1
 _MINOR_WORD_SHARE = 0.2
 # A long query is searched by its rarest words.
 _MOST_WORDS = 48

@@ -9,7 +9,15 @@ UNITS = {"天": "day", "日": "day", "周": "week", "週": "week", "星期": "we
 COUNTS = {
     **{word: number for number, word in enumerate("one two three four five six seven eight nine ten".split(), 1)},  # noqa: SIM905
     **{word: number for number, word in enumerate("一二三四五六七八九十", 1)},
-    "a": 1, "an": 1, "couple": 2, "few": 3, "several": 4, "两": 2, "兩": 2, "十一": 11, "十二": 12,
+    "a": 1,
+    "an": 1,
+    "couple": 2,
+    "few": 3,
+    "several": 4,
+    "两": 2,
+    "兩": 2,
+    "十一": 11,
+    "十二": 12,
 }
 
 # Phrases that mean a whole unit of the calendar, so many units from now.

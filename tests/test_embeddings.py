@@ -1,0 +1,211 @@
+"""Embedding providers, the jobs that use them, and the mirror that search reads."""
+
+import numpy as np
+import pytest
+
+from buffer.recording import drop_text, record
+from memobase import embeddings, jobs
+from memobase.changes import writing
+from memobase.conf import config
+from memobase.errors import SetupError
+from memobase.models import Job
+from profiles.editing import create_memory
+from profiles.models import IndexEntry
+from profiles.recall.mirrors import current_mirror
+from profiles.recall.related import related_memory_ids
+from profiles.recall.schemas import SearchRequest
+from profiles.recall.search import search
+from profiles.schemas import NewMemory
+from tests.harness import eventually
+from tests.model_server import Raw, error
+
+PETS = ("dog", "puppy")
+
+
+def vectors_for(call, width=4):
+    return [np.eye(width)[int(any(pet in text for pet in PETS))].tolist() for text in call.body["input"]]
+
+
+def openai_answer(call, width=4):
+    rows = [{"index": index, "embedding": vector} for index, vector in enumerate(vectors_for(call, width))]
+    return Raw(200, {"data": rows[::-1]})
+
+
+@pytest.fixture
+def endpoint(cast, monkeypatch):
+    """The scripted server as the embedding provider."""
+    monkeypatch.setattr(config, "embedding_base_url", cast.model.url)
+    monkeypatch.setattr(config, "embedding_api_key", "sk-embedding")
+    cast.model.default = openai_answer
+    return cast.model
+
+
+def say(cast, *texts):
+    return record(cast.access, cast.user, {"messages": [{"role": "user", "content": text} for text in texts]})
+
+
+def ask(cast, query, **options):
+    return search(cast.access, cast.user, SearchRequest(query=query, layers=["message"]), **options).results
+
+
+@pytest.mark.parametrize("provider", ["openai", "jina", "ollama", "lmstudio"])
+def test_each_provider_finds_by_meaning(cast, endpoint, monkeypatch, provider):
+    for name, value in {"provider": provider, "model": "tiny", "dim": 4}.items():
+        monkeypatch.setattr(config, f"embedding_{name}", value)
+    if provider == "ollama":
+        endpoint.default = lambda call: Raw(200, {"embeddings": vectors_for(call)})
+    say(cast, "My dog snores.", "Taxes are due.")
+    assert cast.run_jobs("embed") == []
+
+    best = ask(cast, "puppy")[0]
+
+    assert (best.content, best.similarity) == ("My dog snores.", 1)
+    batch, query = endpoint.calls
+    assert batch.headers["Authorization"] == "Bearer sk-embedding"
+    assert (batch.body["model"], batch.body["dimensions"]) == ("tiny", 4)
+    assert query.body.get("task") == ("retrieval.query" if provider == "jina" else None)
+
+
+def test_a_key_for_the_llm_alone_sends_no_text_out_for_embedding(cast):
+    say(cast, "My dog snores.")
+    cast.run_jobs("embed")
+
+    assert ask(cast, "puppy")[0].similarity > 0.2
+    assert cast.model.calls == []
+
+
+def test_an_endpoint_that_takes_ten_texts_gets_smaller_batches(cast, endpoint):
+    endpoint.default = lambda call: error(400) if len(call.body["input"]) > 10 else openai_answer(call)
+    say(cast, *(f"Note {number}" for number in range(40)))
+
+    assert cast.run_jobs("embed") == []
+    assert not IndexEntry.objects.filter(vector=None).exists()
+
+
+def test_one_refused_text_does_not_hold_up_the_rest(cast, endpoint):
+    endpoint.default = lambda call: error(400) if "poison ivy" in call.body["input"] else openai_answer(call)
+    say(cast, "My dog snores.", "poison ivy")
+
+    assert cast.run_jobs("embed") == []
+    assert ask(cast, "puppy")[0].content == "My dog snores."
+    assert ask(cast, "ivy")[0].content == "poison ivy"
+
+
+@pytest.mark.parametrize("failure", [error(503), error(400), error(401, "sk-embedding"), Raw(200, "<html>")])
+def test_while_the_endpoint_fails_words_find_it_and_it_is_embedded_later(cast, endpoint, failure):
+    endpoint.default = lambda call: failure
+    say(cast, "My dog snores.")
+
+    [stop] = cast.run_jobs("embed")
+    assert "embedding endpoint" in str(stop)
+    assert "sk-embedding" not in str(stop)
+    assert ask(cast, "snoring", min_similarity=0.9)[0].content == "My dog snores."
+
+    endpoint.default = openai_answer
+    assert cast.run_jobs("embed") == []
+    assert ask(cast, "puppy")[0].similarity == 1
+
+
+def test_search_goes_by_words_when_the_query_cannot_be_embedded(cast, endpoint):
+    say(cast, "My dog snores.")
+    cast.run_jobs("embed")
+    endpoint.default = lambda call: error(503)
+
+    assert [(result.content, result.similarity) for result in ask(cast, "dog")] == [("My dog snores.", None)]
+
+
+@pytest.mark.parametrize("change", ["model", "width"])
+def test_after_a_change_old_vectors_are_ignored_and_then_replaced(cast, endpoint, monkeypatch, change):
+    say(cast, "My dog snores.")
+    cast.run_jobs("embed")
+    assert ask(cast, "dog")[0].similarity == 1
+    if change == "model":
+        monkeypatch.setattr(config, "embedding_model", "another")
+        jobs.schedule("reembed")
+    else:
+        endpoint.default = lambda call: openai_answer(call, width=5)
+
+    assert ask(cast, "dog")[0].similarity is None
+    assert cast.run_jobs("reembed", "embed") == []
+    assert ask(cast, "dog")[0].similarity == 1
+
+
+def test_a_starting_worker_looks_for_outdated_vectors(server):
+    eventually(lambda: server.sql("SELECT 1 FROM memobase_job WHERE kind = 'reembed' AND finished_at IS NOT NULL"))
+
+
+def test_with_embeddings_off_nothing_waits_and_words_still_work(cast, monkeypatch):
+    monkeypatch.setattr(config, "enable_event_embedding", False)
+    say(cast, "My dog snores.")
+    cast.run_jobs("embed")
+
+    assert not IndexEntry.objects.filter(embedder="").exists()
+    assert ask(cast, "dog")[0].similarity is None
+
+
+def test_a_backlog_is_embedded_newest_first_and_yields_between_batches(cast, endpoint):
+    say(cast, *(f"Note {number}" for number in range(150)))
+    cast.run_jobs("embed")
+
+    entries = IndexEntry.objects.order_by("pk")
+    assert (bool(entries.first().embedder), bool(entries.last().embedder)) == (False, True)
+    assert Job.objects.get(kind="embed").due_at is not None
+
+
+def test_a_threshold_keeps_only_closer_cosines(cast):
+    say(cast, "My dog snores.", "Taxes are due.")
+    cast.run_jobs("embed")
+    dog, _ = ask(cast, "dog")
+
+    assert [result.id for result in ask(cast, "dog", min_similarity=0.2)] == [dog.id]
+    assert ask(cast, "dog", min_similarity=dog.similarity + 0.01) == []
+
+
+def test_a_model_that_cannot_be_loaded_is_one_clear_error(monkeypatch, tmp_path):
+    monkeypatch.setattr(config, "embedding_model", str(tmp_path))
+    with pytest.raises(SetupError, match=r"Could not load the model .*tokenizer\.json"):
+        embeddings.prepare()
+
+
+def test_the_converted_model_tells_a_paraphrase_from_another_topic():
+    texts = ["My flight leaves at dawn.", "The plane departs early in the morning.", "Basil needs a lot of water."]
+    made = np.array(embeddings.get_embedder().embed_passages(texts))
+    paraphrase, other = made[1:] @ made[0]
+    assert paraphrase > 0.55 > 0.15 > other
+
+
+def test_dropped_text_leaves_the_mirror_at_once(cast):
+    dropped = say(cast, "My dog snores.")
+    say(cast, "Taxes are due.", "The dog barks.")
+    assert len(ask(cast, "snores")) == 3
+    with writing(cast.user) as write:
+        drop_text(write, [dropped.blob.pk])
+
+    assert ask(cast, "snores") == []
+
+
+def test_the_least_recently_used_mirror_makes_room(cast, monkeypatch):
+    say(cast, "My dog snores.")
+    first = current_mirror(cast.user)
+    assert current_mirror(cast.user) is first
+    monkeypatch.setattr(config, "search_cache_megabytes", 0)
+    cast.user, ada = cast.project.users.create(external_id="bob"), cast.user
+    say(cast, "Taxes are due.")
+    current_mirror(cast.user)
+
+    assert current_mirror(ada) is not first
+
+
+def test_a_move_brings_up_the_old_home_and_nothing_restricted(cast):
+    def remember(content, **fields):
+        return create_memory(cast.access, cast.user, NewMemory(content=content, **fields)).pk
+
+    home = remember("Lives in Lisbon.")
+    others = [remember(text) for text in ("Likes jazz.", "Has a dog.", "Is allergic to nuts.", "Writes Rust.")]
+    for limit in ({"namespace": "global"}, {"private": True}, {"visible_to": ["phone"]}, {"key": "city"}):
+        remember("Moved to Porto.", **limit)
+    cast.run_jobs("embed")
+    batch = say(cast, "I moved to Porto.").messages
+
+    assert related_memory_ids(cast.user, "default", batch, 1) == [home]
+    assert set(related_memory_ids(cast.user, "default", batch, 20)) == {home, *others}
