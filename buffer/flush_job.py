@@ -19,8 +19,9 @@ from memobase.errors import NotFound
 from memobase.jobs import Lease, LeaseLost, Postponed
 from memobase.llm import BadReply
 from memobase.models import EndUser
-from profiles.distill.applying import apply, is_outdated
+from profiles.distill.applying import apply
 from profiles.distill.asking import distil
+from profiles.distill.staleness import is_outdated
 
 logger = logging.getLogger(__name__)
 

@@ -11,9 +11,11 @@ from blobs.models import Message
 from buffer import flushing
 from buffer.models import BufferZone, Status
 from memobase.access import Access
+from memobase.conf import config
 from memobase.models import EndUser, Job
 from profiles import reading
-from profiles.models import IndexEntry
+from profiles.layers import pace, scheduling
+from profiles.models import IndexEntry, Memory, State
 
 
 class LayerStatus(BaseModel):
@@ -37,6 +39,20 @@ def _last_error(rows: QuerySet[Any]) -> str | None:
     return rows.exclude(error="").values_list("error", flat=True).first()
 
 
+def _upper_layer(access: Access, user: EndUser, layer: pace.Pace, job: str) -> LayerStatus:
+    """Its backlog is the memories that it has yet to read, and what it has to rebuild. With no model there is none."""
+    memories = access.visible(Memory.objects.filter(user=user.pk))
+    own = memories.filter(kind=layer.kind)
+    queues = [layer.unread(memories), own.filter(state=State.HIDDEN)] if config.has_llm else []
+    waiting = [rows.aggregate(count=Count("pk"), oldest=Min("updated_at")) for rows in queues]
+    return LayerStatus(
+        last_output_at=own.filter(state=State.CURRENT).aggregate(at=Max("said_at"))["at"],
+        backlog=sum(each["count"] for each in waiting),
+        lag_seconds=max((_lag(each["oldest"]) for each in waiting), default=0),
+        last_error=_last_error(access.visible(Job.objects.filter(user=user.pk, kind=job))),
+    )
+
+
 def status_of(access: Access, user: EndUser) -> UserStatus:
     entries = access.visible(BufferZone.objects.filter(user=user.pk))
     counts = dict.fromkeys(Status.values, 0) | dict(entries.values_list("status").annotate(Count("pk")))
@@ -58,8 +74,10 @@ def status_of(access: Access, user: EndUser) -> UserStatus:
             last_output_at=reading.events(access, user).aggregate(at=Max("created_at"))["at"],
             backlog=counts[Status.IDLE] + counts[Status.PROCESSING],
             lag_seconds=_lag(waiting.aggregate(at=Min("created_at"))["at"]),
-            last_error=_last_error(access.visible(jobs.filter(kind=flushing.JOB)))
+            last_error=_last_error(access.visible(jobs.filter(kind__in=[flushing.JOB, scheduling.TIDY])))
             or _last_error(entries.filter(status=Status.FAILED).order_by("-updated_at")),
         ),
+        "scene": _upper_layer(access, user, pace.SCENES, scheduling.SCENES),
+        "persona": _upper_layer(access, user, pace.PERSONA, scheduling.PERSONA),
     }
     return UserStatus(buffer=counts, unembedded=unembedded["count"], layers=layers)

@@ -24,14 +24,6 @@ REPEAT_WEIGHT = 0.05
 ATTRIBUTES = ("type", "about", "expires_at", "expiry_is_firm")
 
 
-def is_outdated(write: Write, namespace: str, distillation: Distillation) -> bool:
-    """Whether the model saw a memory that has since been deleted or walled off, and may have copied its words."""
-    still_open = write.user.memories.filter(pk__in=distillation.shown, namespace=namespace, audience=[])
-    # One that was hidden and rebuilt meanwhile has lost the version that the model saw.
-    versions = still_open.exclude(state=State.HIDDEN).values_list("pk", "history__version")
-    return not set(distillation.shown.items()) <= set(versions)
-
-
 def apply(
     write: Write, namespace: str, blob_ids: Sequence[UUID], messages: Sequence[Message], distillation: Distillation
 ) -> UserEvent:

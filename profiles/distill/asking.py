@@ -13,8 +13,9 @@ from memobase.models import EndUser
 from memobase.profile_config import slot_name
 from memobase.text import one_line
 from memobase.tokens import clip, count_tokens, halves
-from profiles.distill import prompt
+from profiles.distill import prompt, small_talk
 from profiles.distill.findings import Distillation, resolve
+from profiles.distill.grounding import Evidence
 from profiles.distill.prompt import Line
 from profiles.distill.reply import Reply, read_operation, read_reply
 from profiles.models import Kind, Memory
@@ -38,7 +39,11 @@ def distil(user: EndUser, namespace: str, messages: Sequence[Message]) -> Distil
     messages = [message for message in messages if message.text.strip() and not message.muted]
     if not config.has_llm:
         return Distillation(distilled=False, summaries=excerpts(messages))
+    if settled := small_talk.without_a_call(user, namespace, messages):
+        return settled
     reading = _Reading(user, namespace, rules_of(user.project))
+    batch, messages = messages, small_talk.with_open_questions(messages)
+    reading.result.borrowed = {message.pk for message in set(messages) - set(batch)}
     limit = _fitting_tokens.get(config.best_llm_model, config.max_chat_blob_buffer_process_token_size)
     for lines in _packed([Line(message, message.text, message.tokens) for message in messages], limit):
         reading.read(lines)
@@ -150,7 +155,8 @@ class _Reading:
     def _take(self, reply: Reply, lines: Sequence[Line], known: Sequence[Memory], sessions: Sequence[str]) -> None:
         result, kinds = self.result, self.user.project.masked_kinds
         operations = filter(None, map(read_operation, reply.memories))
-        findings = list(filter(None, (resolve(op, self.user, self.rules, lines, known) for op in operations)))
+        evidence = Evidence(lines, known, self.rules.language)
+        findings = list(filter(None, (resolve(op, self.user, self.rules, evidence) for op in operations)))
         # A rewrite gives a memory's whole text, so it goes before any addition to the same slot.
         result.findings += sorted(findings, key=lambda finding: (finding.verb == "add", finding.draft.said_at))
         result.refused += len(reply.memories) - len(findings)

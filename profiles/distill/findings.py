@@ -12,8 +12,9 @@ from memobase.masking import mask
 from memobase.models import EndUser
 from memobase.profile_config import slot_name
 from memobase.text import one_line
-from profiles.distill.prompt import Line
-from profiles.distill.reply import IMPORTANCE, Operation, Verb
+from profiles.distill.grounding import Evidence
+from profiles.distill.reply import Operation, Verb
+from profiles.distill.weighing import importance_of
 from profiles.models import Kind, Memory
 from profiles.rules import Rules
 
@@ -42,17 +43,17 @@ class Distillation:
     replies: list[str] = field(default_factory=list)
     # Each stored memory that the model saw, with its version then.
     shown: dict[UUID, int] = field(default_factory=dict)
+    # Messages of earlier batches that it saw.
+    borrowed: set[UUID] = field(default_factory=set)
 
 
-def resolve(
-    operation: Operation, user: EndUser, rules: Rules, lines: Sequence[Line], known: Sequence[Memory]
-) -> Finding | None:
+def resolve(operation: Operation, user: EndUser, rules: Rules, evidence: Evidence) -> Finding | None:
     """None if the operation names what was not in the prompt, or does not rest on the user's own words."""
+    lines, known = evidence.lines, evidence.known
     if not all(1 <= number <= len(lines) for number in operation.cited):
         return None
-    sources = [lines[number - 1].message for number in operation.cited]
     # What the assistant suggests or recalls, and context that comes back to us, is not the user's fact.
-    if not any(message.role == "user" for message in sources):
+    if not any(lines[number - 1].message.role == "user" for number in operation.cited):
         return None
     target = None
     if operation.op != "add":
@@ -61,8 +62,13 @@ def resolve(
         target = known[operation.known - 1]
     if operation.op in ("add", "update", "replace") and not operation.text:
         return None
+    cited = [lines[number - 1] for number in evidence.sources_of(operation, target)]
+    if not cited:
+        return None
 
+    sources = [line.message for line in cited]
     draft = _draft(operation, user, sources)
+    draft.importance = importance_of(operation, cited)
     if rules.strict and draft.topic and not rules.has_slot(draft.topic, draft.sub_topic):
         draft.kind, draft.topic, draft.sub_topic = Kind.NOTE, "", ""
     return Finding(operation.op, draft, sources, target.pk if target else None)
@@ -78,7 +84,6 @@ def _draft(operation: Operation, user: EndUser, sources: Sequence[Message]) -> M
         client=last.blob.client,
         content=mask(one_line(operation.text or ""), kinds),
         type=operation.type,
-        importance=IMPORTANCE[operation.importance],
         entities=[mask(one_line(entity), kinds) for entity in dict.fromkeys(operation.entities) if entity.strip()],
         about=operation.about,
         said_at=said_at,

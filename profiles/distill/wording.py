@@ -9,6 +9,11 @@ from profiles.recall.words import fold, telling_words
 _NEGATION = regex.compile(r"(?i)\b(?:no|not|never|nor|cannot)\b|n['’]t\b|[不没沒别別无無]")
 _SENTENCE = regex.compile(r"(?:[^.!?。！？\n]|\.(?=\w))+[.!?。！？]*")
 _ASKS = regex.compile(r"[?？؟]|[吗嗎呢]\W*$")
+_PROPOSES = regex.compile(
+    r"(?i)\b(?:let['’]?s|shall|should|could|suggest|recommend|propose|I will|I['’]ll|we['’]ll|try)\b"
+    r"|建议|建議|推荐|不如|吧"
+)
+_AFFIRMS = regex.compile(r"(?i)\b(?:ye[sp]|yeah|yup|exactly|correct|agreed|good idea|sounds good)\b|[对對是]")
 _NOT_LETTERS = regex.compile(r"[^\p{L}\p{N}]+")
 
 _PLEASANTRIES = """
@@ -24,7 +29,8 @@ hola|gracias|adios|bonjour|merci|hallo|danke|ola|obrigado|obrigada|ciao|grazie|�
 """
 _ASSENTS = """
 ok|okay|k|sure|alright|all right|right|fine|good|great|nice|cool|perfect|awesome|got it|I see|understood|please
-yes|yeah|yep|yup|exactly|correct|agreed|sounds good|good idea|好|好的|好吧|行|可以|嗯|哦|对|是|是的|收到|明白|知道|没问题
+yes|yeah|yep|yup|exactly|correct|agreed|sounds good|good idea
+好|好的|好吧|行|可以|嗯|哦|对|是|是的|收到|明白|知道|没问题
 """
 
 
@@ -54,6 +60,15 @@ def is_pleasantry(text: str) -> bool:
 def is_assent(text: str) -> bool:
     """Only "ok" and its like, emoji and pleasantries: it means whatever the message before it makes of it."""
     return bool(_PLEASANTRY_OR_ASSENT.fullmatch(_spaced(text)))
+
+
+def affirms(text: str) -> bool:
+    """Unlike "ok", "yes" also makes a plain statement the speaker's own."""
+    return bool(_AFFIRMS.search(text))
+
+
+def awaits_assent(text: str) -> bool:
+    return asks_something(text) or bool(_PROPOSES.search(text))
 
 
 def sentences(text: str) -> list[str]:

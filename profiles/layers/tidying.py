@@ -19,6 +19,7 @@ from memobase.jobs import Lease
 from memobase.profile_config import slot_name
 from memobase.tokens import count_tokens
 from profiles import store
+from profiles.distill.staleness import CONDENSED, REORGANISED
 from profiles.distill.wording import claim_words
 from profiles.layers import material
 from profiles.models import Kind, Memory, MemoryVersion, Source
@@ -29,7 +30,6 @@ REORGANISE = (
     "These numbered rows are one TOPIC of a user's profile. Sort all of them into at most {room} groups of related "
     "rows, and give each group a short name."
 )
-CONDENSED, REORGANISED = "condensed", "reorganised"
 SLOTS_IN_A_CALL, ROWS_IN_A_CALL = 8, 60
 # After a call, slots that overflow wait this long to share the next one, unless one reaches twice its limit.
 PAUSE = timedelta(hours=1)

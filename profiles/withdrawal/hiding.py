@@ -11,6 +11,7 @@ from memobase import jobs
 from memobase.changes import Write
 from memobase.models import Action
 from profiles import store
+from profiles.layers.scheduling import schedule_rebuild
 from profiles.models import IndexEntry, Kind, Memory, Source, State
 from profiles.recall import indexing
 from profiles.rules import rules_of
@@ -74,7 +75,9 @@ def _blank(write: Write, memory: Memory) -> None:
         memory.topic = memory.sub_topic = ""
     memory.state, memory.content, memory.entities, memory.about = State.HIDDEN, "", [], None
     memory.save(force_update=True)
-    if memory.kind not in UPPER_KINDS:
+    if memory.kind in UPPER_KINDS:
+        schedule_rebuild(write, [memory])
+    else:
         jobs.schedule(REBUILD_JOB, write.user.pk, memory.namespace)
 
 

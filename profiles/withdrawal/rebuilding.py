@@ -17,9 +17,9 @@ from memobase.jobs import Lease
 from memobase.llm import BadReply
 from memobase.models import Action, Layer
 from profiles import store
-from profiles.distill.applying import is_outdated
 from profiles.distill.asking import distil
 from profiles.distill.findings import Distillation
+from profiles.distill.staleness import is_outdated
 from profiles.models import Kind, Memory, MemoryVersion, State, UserEvent
 from profiles.recall import indexing
 from profiles.withdrawal import hiding
