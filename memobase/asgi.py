@@ -11,6 +11,7 @@ django.setup(set_prefix=False)
 
 from memobase.api.bridge import ThreadedDjango, keep_user_encoded  # noqa: E402
 from memobase.api.edge import guarded  # noqa: E402
+from memobase.api.v1.views import waits_on_model  # noqa: E402
 from memobase.tokens import encoding  # noqa: E402
 from sync.api import urls as sync_urls  # noqa: E402
 from sync.mcp import mcp  # noqa: E402
@@ -38,7 +39,8 @@ async def application(scope: Scope, receive: ASGIReceiveCallable, send: ASGISend
         if scope["method"] == "GET" and POLLED_PATHS.match(scope["path"]):
             await long_poll(quick, scope, receive, send)
         else:
-            await (slow if SLOW_PATHS.search(scope["path"]) else quick)(scope, receive, send)
+            is_slow = SLOW_PATHS.search(scope["path"]) or waits_on_model(scope)
+            await (slow if is_slow else quick)(scope, receive, send)
     elif scope["type"] == "websocket":
         keep_user_encoded(scope)
         await sockets(scope, receive, send)

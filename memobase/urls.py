@@ -5,6 +5,7 @@ from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 
 from buffer.api import urls as buffer_urls
 from buffer.api.forgetting import WholeUserView
+from buffer.api.v1 import urls as v1_urls
 from memobase.api import problems
 from memobase.api import urls as core_urls
 from memobase.api.health import HealthView
@@ -18,7 +19,7 @@ urlpatterns = [
     path("api/v2/users/<str:user>/", include(v2_user_routes)),
     path("api/v2/", include(sync_urls.v2_project)),
     path("api/v2/users/<str:user>", WholeUserView.as_view()),
-    path("api/v1/healthcheck", HealthView.as_view()),
+    path("api/v1/", include(v1_urls)),
     re_path("^api/", problems.unknown_route),
     path("readyz", HealthView.as_view()),
     path("metrics", MetricsView.as_view()),

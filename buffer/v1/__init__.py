@@ -1,0 +1,1 @@
+"""The services of Memobase's API that need the buffer."""

@@ -1,0 +1,1 @@
+"""Memories and events as Memobase's API presents them."""
