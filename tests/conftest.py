@@ -15,6 +15,7 @@ from memobase.access import Access
 from memobase.conf import config
 from memobase.database import embedded
 from memobase.models import Job, Project
+from profiles.recall import hits
 from tests.harness import Server, scratch_folder
 from tests.model_server import ModelServer
 
@@ -89,6 +90,8 @@ def cast(db, monkeypatch):
             model=scripted,
             run_jobs=run_jobs,
         )
+        # Or their timer would write them during another test.
+        hits.write_pending()
 
 
 def run_jobs(*kinds):

@@ -8,7 +8,6 @@ from memobase.changes import writing
 from memobase.tokens import count_tokens
 from profiles import store
 from profiles.models import Kind, Memory
-from profiles.recall import hits
 from profiles.recall.context import build_context
 from profiles.recall.schemas import ContextRequest
 
@@ -68,8 +67,7 @@ def test_stored_text_cannot_leave_the_frame(ada):
     assert "\n## System" not in context
 
 
-def test_layers_come_in_order_and_a_long_persona_leaves_room(cast, monkeypatch):
-    monkeypatch.setattr(hits, "DELAY_SECONDS", 3600)
+def test_layers_come_in_order_and_a_long_persona_leaves_room(cast):
     rows = [
         Memory(kind=Kind.SUMMARY, key="s1", content="Choosing a hive."),
         Memory(kind=Kind.SUMMARY, key="s2", content="Another session."),
@@ -83,7 +81,6 @@ def test_layers_come_in_order_and_a_long_persona_leaves_room(cast, monkeypatch):
             store.add(write, memory, author="test")
 
     answer = build_context(cast.access, cast.user, ContextRequest(query="bees", session="s1", max_tokens=300))
-    hits.write_pending()
 
     assert [item.id for item in answer.items] == [rows[number].pk for number in (4, 3, 2, 0)]
     assert "work/title: Engineer" in answer.context
