@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from django.db import transaction
 
 from buffer.recording import drop_text, record
 from memobase import embeddings, jobs
@@ -184,6 +185,17 @@ def test_dropped_text_leaves_the_mirror_at_once(cast):
     assert ask(cast, "snores") == []
 
 
+def test_a_mirror_that_is_ahead_of_a_restored_database_is_loaded_again(cast):
+    with transaction.atomic():
+        say(cast, "My dog snores.")
+        say(cast, "My cat purrs.")
+        assert len(ask(cast, "snores")) == 2
+        transaction.set_rollback(True)
+    say(cast, "My parrot talks.")
+
+    assert [result.content for result in ask(cast, "parrot")] == ["My parrot talks."]
+
+
 def test_the_least_recently_used_mirror_makes_room(cast, monkeypatch):
     say(cast, "My dog snores.")
     first = current_mirror(cast.user)
@@ -205,7 +217,7 @@ def test_a_move_brings_up_the_old_home_and_nothing_restricted(cast):
     for limit in ({"namespace": "global"}, {"private": True}, {"visible_to": ["phone"]}, {"key": "city"}):
         remember("Moved to Porto.", **limit)
     cast.run_jobs("embed")
-    batch = say(cast, "I moved to Porto.").messages
+    batch = say(cast, "I moved to Porto.", "?").messages
 
     assert related_memory_ids(cast.user, "default", batch, 1) == [home]
     assert set(related_memory_ids(cast.user, "default", batch, 20)) == {home, *others}

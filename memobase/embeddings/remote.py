@@ -73,7 +73,8 @@ class RemoteEmbedder:
         self, texts: Sequence[str], *, task: str = "retrieval.passage", timeout: float = _BATCH_TIMEOUT
     ) -> list[Vector | None]:
         path = "api/embed" if self._provider == "ollama" else "embeddings"
-        extras = {"jina": {"task": task, "truncate": True}, "ollama": {"truncate": True}}.get(self._provider, {})
+        # Ollama cuts an overlong text by default, and Jina when asked to.
+        extras = {"task": task, "truncate": True} if self._provider == "jina" else {}
         try:
             response = self._client.post(path, json={**self._body, **extras, "input": list(texts)}, timeout=timeout)
         except httpx.HTTPError as error:

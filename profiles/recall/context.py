@@ -24,7 +24,7 @@ from profiles.recall.search import find, zone_of
 from profiles.recall.words import telling_words
 
 # A result this far below the best is left out, even if there is room for it.
-SCORE_MARGIN = 6.0
+SCORE_MARGIN = 7.5
 # No line is shorter, which bounds how many are worth fetching.
 _LINE_TOKENS = 16
 # "And the second one?" says too little to search by, so the messages before it are added.

@@ -51,7 +51,8 @@ def fetch(access: Access, user: EndUser, entry_ids: list[int]) -> dict[int, Foun
     by_entry = {row[0]: row for row in rows}
     found, memories = {}, set()
     for entry_id, audience, *fields in filter(None, map(by_entry.get, entry_ids)):
-        item = Found(*fields, entry_id)
+        item = Found(*fields)
+        item.entry_id = entry_id
         if access.sees(item.namespace, audience or ()) and item.id not in memories:
             found[entry_id] = item
             if item.kind != "message":

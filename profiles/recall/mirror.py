@@ -78,6 +78,8 @@ class Mirror:
         self.lock = threading.Lock()
         self.embedder, self.width = embedder, width
         self.revision = -1
+        # Set when it is better to load a new mirror than to go on with this one.
+        self.is_void = False
         self.size = 1
         self.shelves: dict[Shelf, int] = {}
         self.speakers = Speakers()
@@ -90,14 +92,10 @@ class Mirror:
         self._columns: dict[str, Array] = {
             name: np.zeros(1, dtype) for name, dtype in {**STORED_COLUMNS, **_DERIVED_COLUMNS}.items()
         }
-        self.nbytes = 0
+        self.nbytes = _PYTHON_BYTES_PER_MIRROR
 
     def __getitem__(self, column: str) -> Array:
         return self._columns[column][: self.size]
-
-    @property
-    def is_mostly_dead(self) -> bool:
-        return self.size > 2 * len(self._rows) + 1
 
     def reserve(self, entry_ids: Sequence[int]) -> None:
         """Make room for those of these entries that are new, and for a quarter more."""
@@ -130,6 +128,7 @@ class Mirror:
             row = self._rows.pop(entry_id)
             self["alive"][row] = False
             self._set_entities(row, ())
+        self.is_void = self.size > 2 * len(self._rows) + 1
 
     def _append(self, entries: Sequence[Entry]) -> None:
         first, self.size = self.size, self.size + len(entries)

@@ -14,14 +14,8 @@ from profiles.recall.mirror import Entry, Mirror, Shelf
 # Entries fetched at a time, which bounds the memory that loading a large user takes.
 _PAGE = 4000
 
-_NEWS = """
-    SELECT revision, removal_revision,
-        CASE WHEN revision > %(seen)s THEN
-            ARRAY(SELECT id FROM profiles_indexentry WHERE user_id = %(user)s AND revision > %(seen)s)
-        END
-    FROM memobase_enduser WHERE id = %(user)s
-"""
-_ALL_IDS = "SELECT ARRAY(SELECT id FROM profiles_indexentry WHERE user_id = %s)"
+_REVISIONS = "SELECT revision, removal_revision FROM memobase_enduser WHERE id = %s"
+_IDS_AFTER = "SELECT ARRAY(SELECT id FROM profiles_indexentry WHERE user_id = %s AND revision > %s::bigint)"
 ENTRIES_WITH_ITEMS = """
     profiles_indexentry e
     LEFT JOIN blobs_message s ON s.id = e.message_id
@@ -58,38 +52,37 @@ def current_mirror(user: EndUser, width: int | None = None) -> Mirror:
     name, key = embedder.name if embedder else "", (user.pk, user.created_at)
     with _lock:
         mirror = _mirrors.get(key)
-        if mirror is None or mirror.embedder != name or mirror.is_mostly_dead or width not in (None, mirror.width):
+        if mirror is None or mirror.embedder != name or mirror.is_void or width not in (None, mirror.width):
             mirror = _mirrors[key] = Mirror(name, width)
         _mirrors.move_to_end(key)
     with mirror.lock:
-        size_before = mirror.nbytes
-        try:
-            _catch_up(mirror, user)
-        except BaseException:
-            with _lock:
-                _mirrors.pop(key, None)
-            raise
-    if mirror.nbytes > size_before:
-        _evict()
-    return mirror
+        [(revision, removal_revision)] = sql.run(_REVISIONS, [user.pk]) or [(0, 0)]
+        if revision == mirror.revision:
+            return mirror
+        # A database that was restored, or a standby that took over, can be behind its own copies.
+        mirror.is_void = mirror.is_void or revision < mirror.revision
+        if not mirror.is_void:
+            _catch_up(mirror, user, revision, removal_revision)
+    _evict()
+    return current_mirror(user, width) if mirror.is_void else mirror
 
 
-def _catch_up(mirror: Mirror, user: EndUser) -> None:
-    news = sql.run(_NEWS, {"user": user.pk, "seen": mirror.revision}, binary=True)
-    if not news:
-        mirror.keep_only([])
-        return
-    revision, removal_revision, changed = news[0]
-    if changed:
-        changed.sort()
-        mirror.reserve(changed)
-        for start in range(0, len(changed), _PAGE):
-            params = {"user": user.pk, "ids": id_array(changed[start : start + _PAGE]), "embedder": mirror.embedder}
-            if rows := sql.run(_ENTRIES, params, binary=True):
-                mirror.store([_entry(row) for row in rows])
-    if removal_revision > mirror.revision >= 0:
-        mirror.keep_only(sql.run(_ALL_IDS, [user.pk], binary=True)[0][0])
+def _catch_up(mirror: Mirror, user: EndUser, revision: int, removal_revision: int) -> None:
+    """Rows may be newer than `revision`. The next call then stores them again, which does no harm."""
+    changed = sorted(_ids_after(user, mirror.revision))
+    holds_rows = mirror.size > 1
+    mirror.reserve(changed)
+    for start in range(0, len(changed), _PAGE):
+        params = {"user": user.pk, "ids": id_array(changed[start : start + _PAGE]), "embedder": mirror.embedder}
+        if rows := sql.run(_ENTRIES, params, binary=True):
+            mirror.store([_entry(row) for row in rows])
+    if holds_rows and removal_revision > mirror.revision:
+        mirror.keep_only(_ids_after(user, -1))
     mirror.revision = revision
+
+
+def _ids_after(user: EndUser, revision: int) -> list[int]:
+    return sql.run(_IDS_AFTER, [user.pk, revision], binary=True)[0][0]
 
 
 def id_array(ids: list[int]) -> str:

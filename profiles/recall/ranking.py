@@ -18,12 +18,12 @@ from profiles.recall.traits import Trait
 
 WEIGHTS = {
     # Fitted on LoCoMo and rounded. tests/benchmarks/recall.py shows what each earns.
-    "words": 0.55,
-    "meaning": 0.42,
-    "nearby_words": 1.05,
+    "words": 0.45,
+    "meaning": 0.45,
+    "nearby_words": 1.15,
     "nearby_meaning": 0.52,
-    "speaker": 2.3,
-    "time": 4.0,
+    "speaker": 2.6,
+    "time": 5.0,
     "tells_when": 1.6,
     "substance": 0.6,
     # Set by judgement. A text with every word of the query must not lose to its neighbour or to a near meaning.
@@ -99,7 +99,7 @@ def rank(
     seeds = _best(rough, wanted & has_evidence, max(SEEDS, 2 * limit))
     linked = _linked(mirror, seeds, relevance, visible)
     around = _windows(mirror, seeds)[_REACH - 2 : _REACH + 3]
-    rows = np.unique(np.concatenate([around.ravel(), np.fromiter(linked, np.intp)]))
+    rows: Array = np.unique(np.concatenate([around.ravel(), np.fromiter(linked, np.intp)]))
     rows = rows[wanted[rows]]
     if not len(rows):
         return []
@@ -127,7 +127,8 @@ def rank(
     asked_share = (words.share[windows[:_REACH]] * inheritance[:_REACH]).max(axis=0)
     implied = (asked_share >= _RELEVANT_SHARE) | (time[rows] > 0.5) | (values["entities"] > 0)
     rows = rows[best]
-    similarities = np.where(comparable[rows], cosines[rows].clip(-1, 1), None)  # type: ignore[call-overload]
+    similarities = cosines[rows].clip(-1, 1).astype(object)
+    similarities[~comparable[rows]] = None
     columns = (mirror["id"][rows], scores[best], similarities, words.share[rows], implied[best], shares.T[best])
     return [Ranked(*fields) for fields in zip(*(column.tolist() for column in columns), strict=True)]
 

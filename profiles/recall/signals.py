@@ -25,7 +25,7 @@ _MENTION_SHARE = 0.15
 # What happened on a date is often told in the days after it.
 _TOLD_LATER_SHARE, _TOLD_LATER_DAYS = 0.7, 14
 # "What shall I cook tonight?" is no request for all that was said today.
-_ONGOING_SHARE = 0.35
+_ONGOING_SHARE = 0.28
 _VAGUE_DATE_SHARE, _VAGUEST_DATE_DAYS = 0.5, 31
 # An entity that this many memories share says nothing about any of them.
 _COMMON_ENTITY = 50
@@ -62,7 +62,7 @@ def word_evidence(mirror: Mirror, query: Query, visible: Array) -> WordEvidence:
     score = (rarity / np.sqrt(max(rarity.sum(), 1)))[word] * (_SATURATION + 1) * repeats / (repeats + damping)
     shares = np.where(np.arange(len(asked)) < len(query.words), rarity / whole_query, 0)
     total, share = (np.bincount(row, values, mirror.size) for values in (score, shares[word]))
-    return WordEvidence(np.count_nonzero(rarity), np.cumsum(rarity > 0)[word] - 1, row, score, total, share)
+    return WordEvidence(int(np.count_nonzero(rarity)), np.cumsum(rarity > 0)[word] - 1, row, score, total, share)
 
 
 def meaning_evidence(mirror: Mirror, vector: Vector | None, visible: Array) -> tuple[Array, Array, Array]:
@@ -72,7 +72,8 @@ def meaning_evidence(mirror: Mirror, vector: Vector | None, visible: Array) -> t
     if vector is None or not count:
         return usable, np.zeros(mirror.size, np.float32), np.zeros(mirror.size, np.float32)
     cosines = vectors.cosines(vector, mirror["vector"], mirror["factor"] * usable)
-    deviations = (cosines - np.float32(cosines.sum() / count)) * usable
+    # The mean includes one imaginary unrelated row, or a user's only vector could never stand out.
+    deviations = (cosines - np.float32(cosines.sum() / (count + 1))) * usable
     variance = (np.square(deviations).sum() + _UNSEEN_COSINES * _USUAL_SPREAD**2) / (count + _UNSEEN_COSINES)
     return usable, cosines, deviations * np.float32(variance**-0.5)
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import opencc
 import regex
-import Stemmer
+import Stemmer  # type: ignore[import-not-found]
 
 from profiles.recall import english
 
