@@ -21,6 +21,7 @@ from memobase.llm import BadReply
 from memobase.models import EndUser
 from profiles.distill.applying import apply
 from profiles.distill.asking import distil
+from profiles.distill.replacing import release_blobs
 from profiles.distill.staleness import is_outdated
 
 logger = logging.getLogger(__name__)
@@ -83,6 +84,7 @@ def _distil_and_commit(lease: Lease, batch: Sequence[BufferZone]) -> None:
             if not is_whole or is_outdated(write, lease.namespace, distillation):
                 # Something was forgotten while the model was thinking. What is left is read afresh.
                 return
+            release_blobs(write, blob_ids)
             apply(write, lease.namespace, blob_ids, messages, distillation)
             _still_queued(batch).update(status=Status.DONE, error="", reply="", updated_at=now())
             if distillation.distilled and not config.persistent_chat_blobs:

@@ -38,7 +38,7 @@ def note_arrival(write: Write, namespace: str) -> bool:
     """Start a flush if the buffer is now full, and say so. Otherwise one follows when the user falls quiet."""
     is_full = sql.run(_IDLE_TOKENS, [write.user.pk, namespace])[0][0] > config.max_chat_blob_buffer_token_size
     if is_full:
-        _queue(write, write.user.buffer.filter(namespace=namespace, status=Status.IDLE))
+        queue(write, write.user.buffer.filter(namespace=namespace, status=Status.IDLE))
     else:
         jobs.schedule(JOB, write.user.pk, namespace, delay=config.buffer_flush_interval)
     return is_full
@@ -54,11 +54,11 @@ def queue_if_quiet(user: EndUser, namespace: str) -> float | None:
     if remaining > 0:
         return remaining
     with writing(user) as write:
-        _queue(write, idle)
+        queue(write, idle)
     return None
 
 
-def _queue(write: Write, entries: QuerySet[BufferZone]) -> None:
+def queue(write: Write, entries: QuerySet[BufferZone]) -> None:
     for namespace in entries.values_list("namespace", flat=True).distinct():
         jobs.schedule(JOB, write.user.pk, namespace)
     entries.update(status=Status.PROCESSING, attempts=0, batch_limit=None, updated_at=now())
@@ -69,7 +69,7 @@ def requeue(user: EndUser, entries: QuerySet[BufferZone]) -> int:
     with writing(user) as write:
         parked = entries.filter(user=user, status=Status.FAILED)
         count = parked.count()
-        _queue(write, parked)
+        queue(write, parked)
     return count
 
 
@@ -84,7 +84,7 @@ def flush(access: Access, user: EndUser, *, wait: bool = False, blob_type: str |
     if namespaces:
         with writing(user) as write:
             ids = list(waiting.filter(namespace__in=namespaces).values_list("pk", flat=True))
-            _queue(write, waiting.filter(namespace__in=namespaces, status=Status.IDLE))
+            queue(write, waiting.filter(namespace__in=namespaces, status=Status.IDLE))
     return wait_for(user, ids) if wait else _progress(user, ids)
 
 

@@ -148,6 +148,16 @@ JOBS: dict[str, dict[str, Any]] = {
     "scenes": {"handler": "profiles.layers.scenes.update_scenes", "threads": _layer_threads},
     "persona": {"handler": "profiles.layers.persona.update_persona", "threads": _layer_threads},
     "tidy": {"handler": "profiles.layers.tidying.tidy_profile", "threads": _layer_threads},
+    "upkeep": {"handler": "memobase.upkeep.run_job", "threads": 1},
     "embed": {"handler": "profiles.recall.embedding.embed_pending", "threads": 1},
     "reembed": {"handler": "profiles.recall.embedding.requeue_outdated", "threads": 1, "at_start": True},
 }
+
+# The chores of upkeep, in order.
+UPKEEP = [
+    "profiles.upkeep.expiry.CHORES",
+    "profiles.upkeep.mending.CHORES",
+    "buffer.upkeep.CHORES",
+    "sync.upkeep.CHORES",
+    "memobase.pruning.CHORES",
+]

@@ -24,7 +24,7 @@ from django_q.cluster import Sentinel
 from django_q.conf import Conf
 from django_q.signing import SignedPackage
 
-from memobase import jobs, sql
+from memobase import jobs, sql, upkeep
 from memobase.models import Worker
 
 logger = logging.getLogger(__name__)
@@ -86,6 +86,7 @@ class Broker(ORM):  # type: ignore[misc]
 
     def _beat(self) -> None:
         if not self._last_heartbeat:
+            upkeep.ensure_schedule()
             for kind, options in settings.JOBS.items():
                 if options.get("at_start"):
                     jobs.schedule(kind)

@@ -99,6 +99,26 @@ def reweigh(write: Write, memory: Memory, **fields: Any) -> None:
     indexing.touch(write, IndexEntry.objects.filter(memory=memory))
 
 
+_ARCHIVE = """
+    WITH archived AS (
+        UPDATE profiles_memory SET state = 'archived', version = version + 1, updated_at = %(now)s
+        WHERE id = ANY(%(ids)s) RETURNING *
+    ), history AS (
+        INSERT INTO profiles_memoryversion
+            (memory_id, version, content, namespace, audience, author, reason, valid_from, created_at)
+        SELECT id, version, content, namespace, audience, 'upkeep', 'expired', valid_from, updated_at FROM archived
+    )
+    SELECT id, kind, namespace, audience, version FROM archived
+"""
+
+
+def archive_expired(write: Write, ids: list[UUID]) -> None:
+    """What `revise` would do to each, in one statement, because upkeep may have a million."""
+    for pk, kind, namespace, audience, version in sql.run(_ARCHIVE, {"ids": ids, "now": now()}):
+        write.log(Action.UPDATE, Memory.layer_of(kind), pk, namespace, audience, version=version)
+    indexing.touch(write, IndexEntry.objects.filter(memory__in=ids))
+
+
 def keep_as_history(
     write: Write, memory: Memory, content: str, *, author: str, said_at: datetime, was_true: bool = False
 ) -> None:

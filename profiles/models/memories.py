@@ -136,7 +136,11 @@ class Memory(models.Model):
 
     @property
     def layer(self) -> Layer:
-        return Layer(self.kind) if self.kind in (Kind.SCENE, Kind.PERSONA) else Layer.MEMORY
+        return self.layer_of(self.kind)
+
+    @staticmethod
+    def layer_of(kind: str) -> Layer:
+        return Layer(kind) if kind in (Kind.SCENE, Kind.PERSONA) else Layer.MEMORY
 
     @property
     def pools(self) -> list[str]:

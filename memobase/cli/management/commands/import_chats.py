@@ -1,4 +1,3 @@
-import sys
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -10,6 +9,7 @@ from tqdm import tqdm
 from blobs.readers import UnreadableFile
 from buffer.importing import ChatImport, Survey
 from memobase.access import DEFAULT, Access, Namespace
+from memobase.cli.confirming import confirm
 from memobase.cli.projects import find_project
 from memobase.conf import config
 from memobase.errors import Problem, describe
@@ -73,11 +73,5 @@ class Command(BaseCommand):
             f"{survey.new:,} new messages hold {survey.tokens:,} tokens. "
             f"Expected calls to {config.best_llm_model} to distil them: about {survey.model_calls:,}."
         )
-        if yes:
-            return
-        if not sys.stdin.isatty():
-            raise CommandError("Nothing was imported. Add --yes to go ahead.")
-        self.stdout.write("Go ahead? [y/N] ", ending="")
-        self.stdout.flush()
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            raise CommandError("Nothing was imported.")
+        if not yes:
+            confirm("Nothing was imported.")

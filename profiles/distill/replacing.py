@@ -1,0 +1,23 @@
+"""Events of excerpts make way when their blobs are distilled after all."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from memobase.changes import Write
+from profiles.forgetting import remove_events
+from profiles.models import EventBlob, Memory, UserEvent
+
+
+def replaceable() -> QuerySet[UserEvent]:
+    """An event of excerpts has memories only if a person rewrote it, and then it stays."""
+    return UserEvent.objects.filter(~Exists(Memory.objects.filter(event=OuterRef("pk"))), distilled=False)
+
+
+def release_blobs(write: Write, blob_ids: Sequence[UUID]) -> None:
+    """An event goes with its last blob."""
+    links = EventBlob.objects.filter(blob__in=blob_ids, event__distilled=False)
+    if events := set(links.values_list("event", flat=True)):
+        links.delete()
+        remove_events(write, list(UserEvent.objects.filter(pk__in=events, blob_links=None)))

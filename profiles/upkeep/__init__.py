@@ -1,0 +1,1 @@
+"""The chores of upkeep that concern memories and the index. `memobase.upkeep` runs them."""
