@@ -12,7 +12,7 @@ from blobs.models import BlobType
 from buffer import flushing
 from buffer.models import BufferZone, Status
 from buffer.recording import drop_text
-from memobase import jobs
+from memobase import jobs, usage
 from memobase.changes import writing
 from memobase.conf import config
 from memobase.errors import NotFound
@@ -89,6 +89,7 @@ def _distil_and_commit(lease: Lease, batch: Sequence[BufferZone]) -> None:
             _still_queued(batch).update(status=Status.DONE, error="", reply="", updated_at=now())
             if distillation.distilled and not config.persistent_chat_blobs:
                 drop_text(write, [entry.blob_id for entry in batch if entry.blob_type == BlobType.CHAT])
+            usage.count(user.project, flushes=1)
     except (Postponed, LeaseLost, OperationalError, InterfaceError, NotFound):
         raise
     except Exception as error:

@@ -39,6 +39,8 @@ class BufferZone(models.Model):
         indexes = (
             models.Index(fields=["user", "status", "namespace", "seq"], name="buffer_queue"),
             models.Index(fields=["status", "created_at"], condition=~Q(status="done"), name="buffer_not_done"),
+            # The console lists the newest first.
+            models.Index(fields=["created_at"], name="buffer_by_age"),
         )
 
     def __str__(self) -> str:

@@ -12,6 +12,7 @@ django.setup(set_prefix=False)
 from memobase.api.bridge import ThreadedDjango, keep_user_encoded  # noqa: E402
 from memobase.api.edge import guarded  # noqa: E402
 from memobase.api.v1.views import waits_on_model  # noqa: E402
+from memobase.console import live, timings  # noqa: E402
 from memobase.tokens import encoding  # noqa: E402
 from sync.api import urls as sync_urls  # noqa: E402
 from sync.mcp import mcp  # noqa: E402
@@ -24,8 +25,9 @@ SLOW_PATHS = re.compile(r"/(flush|export|import)$|^/admin/")
 
 quick = ThreadedDjango(threads=12)
 slow = ThreadedDjango(threads=64, keeps_connections=False, max_waiting=64)
-sockets = URLRouter([*sync_urls.sockets, re_path("", UnknownRouteConsumer.as_asgi())])
+sockets = URLRouter([*sync_urls.sockets, *live.sockets, re_path("", UnknownRouteConsumer.as_asgi())])
 encoding()
+timings.keep_saving()
 
 
 @guarded

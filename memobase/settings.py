@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import dj_database_url
 
 from memobase.conf import config
+from memobase.console import theme
 from memobase.database import embedded
 from memobase.logs import logging_config
 
@@ -37,7 +38,10 @@ if _public.scheme == "https":
 
 INSTALLED_APPS = [
     "memobase.cli",
-    "django.contrib.admin",
+    "unfold.apps.BasicAppConfig",
+    "unfold.contrib.filters",
+    # The console registers its own tables, so that no library's admin escapes its roles.
+    "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",
@@ -53,6 +57,7 @@ INSTALLED_APPS = [
     "profiles",
     "buffer",
     "sync",
+    "memobase.console",
 ]
 
 MIDDLEWARE = [
@@ -84,6 +89,8 @@ TEMPLATES = [
         },
     }
 ]
+
+UNFOLD = theme.UNFOLD
 
 STATIC_URL = "/static/"
 # Served from the installed packages, so there is no collectstatic step.

@@ -1,4 +1,3 @@
-from django.contrib import admin
 from django.urls import include, path, re_path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
@@ -9,6 +8,7 @@ from buffer.api.v1 import urls as v1_urls
 from memobase.api import problems
 from memobase.api import urls as core_urls
 from memobase.api.health import HealthView
+from memobase.console.urls import urls as console_urls
 from memobase.monitoring.views import MetricsView
 from profiles.api import urls as profile_urls
 from sync.api import urls as sync_urls
@@ -23,7 +23,7 @@ urlpatterns = [
     re_path("^api/", problems.unknown_route),
     path("readyz", HealthView.as_view()),
     path("metrics", MetricsView.as_view()),
-    path("admin/", admin.site.urls),
+    path("admin/", console_urls),
     path("openapi.json", SpectacularJSONAPIView.as_view(), name="schema"),
     path("docs", SpectacularSwaggerView.as_view(url_name="schema")),
     path("", RedirectView.as_view(url="/admin/")),

@@ -14,10 +14,11 @@ from memobase.models import Project
 SHARDS = 16
 
 _ADD = """
-    INSERT INTO memobase_usage AS u (project_id, day, shard, inserts, calls, input_tokens, output_tokens)
-    VALUES (%s, %s, %s, %s, %s, %s, %s)
+    INSERT INTO memobase_usage AS u (project_id, day, shard, inserts, flushes, calls, input_tokens, output_tokens)
+    VALUES (%s, %s, %s, %s, %s, %s, %s, %s)
     ON CONFLICT (project_id, day, shard) DO UPDATE SET
-        inserts = u.inserts + excluded.inserts, calls = u.calls + excluded.calls,
+        inserts = u.inserts + excluded.inserts, flushes = u.flushes + excluded.flushes,
+        calls = u.calls + excluded.calls,
         input_tokens = u.input_tokens + excluded.input_tokens, output_tokens = u.output_tokens + excluded.output_tokens
 """
 _ADD_REFUSAL = """
@@ -37,10 +38,18 @@ class Day(NamedTuple):
     output_tokens: int = 0
 
 
-def count(project: Project, *, inserts: int = 0, calls: int = 0, input_tokens: int = 0, output_tokens: int = 0) -> None:
+def count(
+    project: Project,
+    *,
+    inserts: int = 0,
+    flushes: int = 0,
+    calls: int = 0,
+    input_tokens: int = 0,
+    output_tokens: int = 0,
+) -> None:
     """Call it last in a transaction: the row stays locked until the commit."""
     shard = threading.get_native_id() % SHARDS
-    sql.run(_ADD, [project.pk, localdate(), shard, inserts, calls, input_tokens, output_tokens])
+    sql.run(_ADD, [project.pk, localdate(), shard, inserts, flushes, calls, input_tokens, output_tokens])
 
 
 def count_refused_insert(project: Project) -> None:

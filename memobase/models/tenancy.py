@@ -114,6 +114,7 @@ class Usage(models.Model):
     shard = models.SmallIntegerField(default=0)
     inserts = models.BigIntegerField(default=0)
     refused_inserts = models.BigIntegerField(db_default=0)
+    flushes = models.BigIntegerField(db_default=0)
     calls = models.BigIntegerField(default=0)
     input_tokens = models.BigIntegerField(default=0)
     output_tokens = models.BigIntegerField(default=0)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import Count, Min, Q
+from django.db.models import Count, Min, Q, QuerySet
 from django.utils.timezone import now
 
 from buffer.models import BufferZone, Status
@@ -21,12 +21,13 @@ class Queue:
     wait_seconds: float = 0
 
 
-def queues() -> dict[str, Queue]:
+def queues(jobs: QuerySet[Job] | None = None) -> dict[str, Queue]:
     moment = now()
     ready = Q(ready_at__lte=moment)
     found = {kind: Queue() for kind in settings.JOBS}
     for row in (
-        Job.objects.filter(ready_at__isnull=False)
+        (Job.objects if jobs is None else jobs)
+        .filter(ready_at__isnull=False)
         .values("kind")
         .annotate(
             ready=Count("pk", filter=ready),

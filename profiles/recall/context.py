@@ -8,6 +8,7 @@ from django.utils.timezone import now
 
 from blobs.messages import text_of
 from memobase.access import GLOBAL, Access
+from memobase.latency import timed
 from memobase.models import EndUser
 from memobase.text import one_line
 from profiles.models import Kind, Memory
@@ -32,6 +33,7 @@ _ENOUGH_WORDS, _MESSAGES_BACK, _QUERY_CHARACTERS = 3, 4, 2000
 _RECENT_MESSAGES = 20
 
 
+@timed
 def build_context(access: Access, user: EndUser, request: ContextRequest) -> Context:
     scope, zone = Scope(access.for_recall(request.namespaces)), zone_of(user, request.timezone)
     chat = [(message.role, text_of(message.as_stored())) for message in request.messages or ()]

@@ -13,6 +13,7 @@ from memobase.access import Access
 from memobase.conf import config
 from memobase.embeddings import EmbeddingError, Vector, get_embedder, get_reranker
 from memobase.errors import SetupError, Unavailable
+from memobase.latency import timed
 from memobase.models import EndUser
 from profiles.recall import hits
 from profiles.recall.embedding import note_other_width
@@ -35,6 +36,7 @@ class Match(NamedTuple):
     ranked: Ranked
 
 
+@timed
 def search(
     access: Access,
     user: EndUser,

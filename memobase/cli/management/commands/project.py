@@ -1,4 +1,3 @@
-import re
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError, CommandParser
@@ -8,7 +7,9 @@ from django.db.models import Count, Q
 from memobase.cli.bootstrap import root_project
 from memobase.cli.tables import table
 from memobase.credentials import issue_project_key
+from memobase.errors import Problem
 from memobase.models import Project
+from memobase.projects import create_project
 
 
 class Command(BaseCommand):
@@ -34,10 +35,9 @@ class Command(BaseCommand):
 
     @transaction.atomic
     def create(self, project_id: str) -> None:
-        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", project_id):
-            raise CommandError("A project's id is 1 to 64 ASCII letters, digits, `_` or `-`.")
-        project, created = Project.objects.get_or_create(pk=project_id)
-        if not created:
-            raise CommandError(f"The project {project} exists already.")
+        try:
+            project = create_project(project_id)
+        except Problem as problem:
+            raise CommandError(problem.detail) from None
         self.stderr.write(f"Created {project}. Its key is shown only this once:", str)
         self.stdout.write(issue_project_key(project, name="first key")[1])

@@ -1,0 +1,1 @@
+"""The staff console: pages over the same services that the API calls."""
