@@ -102,8 +102,7 @@ def _owned_rows(user: EndUser) -> Iterator[QuerySet[Any]]:
 
 def count_user_data(user: EndUser) -> dict[str, int]:
     """What deleting the user would remove."""
-    tables = {"messages": user.messages, "blobs": user.blobs, "memories": user.memories, "events": user.events}
-    return {name: rows.count() for name, rows in tables.items()} | {"tokens": user.tokens.count()}
+    return {name: getattr(user, name).count() for name in ("messages", "blobs", "memories", "events", "tokens")}
 
 
 def discard_blobs(user: EndUser, blob_ids: Sequence[UUID]) -> None:
@@ -148,8 +147,9 @@ def _remove_messages(write: Write, messages: Sequence[Message]) -> None:
 
 def _cut_out(blob: GeneralBlob, messages: Sequence[Message], words: set[str]) -> None:
     """The rest of the blob stays as it was sent."""
-    for message in messages if blob.data else ():
-        blob.data[LIST_KEYS[blob.blob_type]][message.position] = None
+    if blob.data:
+        for message in messages:
+            blob.data[LIST_KEYS[blob.blob_type]][message.position] = None
     if mentions(blob.meta, words):
         blob.meta = None
     blob.save(update_fields=["data", "meta"])

@@ -4,14 +4,14 @@ from collections.abc import Collection
 from datetime import datetime
 from uuid import UUID
 
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils.timezone import now
 
 from memobase import jobs
 from memobase.changes import Write
 from memobase.models import Action
 from profiles import store
-from profiles.layers.scheduling import schedule_rebuild
+from profiles.layers import scheduling
 from profiles.models import IndexEntry, Kind, Memory, Source, State
 from profiles.recall import indexing
 from profiles.rules import rules_of
@@ -75,10 +75,21 @@ def _blank(write: Write, memory: Memory) -> None:
         memory.topic = memory.sub_topic = ""
     memory.state, memory.content, memory.entities, memory.about = State.HIDDEN, "", [], None
     memory.save(force_update=True)
+    schedule_rebuild(write, memory)
+
+
+def schedule_rebuild(write: Write, memory: Memory) -> None:
     if memory.kind in UPPER_KINDS:
-        schedule_rebuild(write, [memory])
+        scheduling.schedule_rebuild(write, [memory])
     else:
         jobs.schedule(REBUILD_JOB, write.user.pk, memory.namespace)
+
+
+def index_history(write: Write, memory: Memory) -> None:
+    """Let `as_of` find the wordings that were once true, behind the walls that the memory has now."""
+    once_true = memory.history.filter(valid_to__gt=F("valid_from"))
+    for past in once_true.filter(namespace=memory.namespace, audience=memory.audience):
+        indexing.index_memory(write, memory, past)
 
 
 def _slot_is_innocent(write: Write, memory: Memory) -> bool:

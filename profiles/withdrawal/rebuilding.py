@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 from uuid import UUID
 
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 from django.utils.timezone import now
 
 from blobs.models import Message
@@ -21,7 +21,6 @@ from profiles.distill.asking import distil
 from profiles.distill.findings import Distillation
 from profiles.distill.staleness import is_outdated
 from profiles.models import Kind, Memory, MemoryVersion, State, UserEvent
-from profiles.recall import indexing
 from profiles.withdrawal import hiding
 
 NO_MODEL_WAIT_SECONDS = 600
@@ -90,7 +89,8 @@ class _Run:
         return False
 
     def rebuild_event(self, pk: UUID) -> None:
-        messages = list(self._readable(blob__event_link__event=pk))
+        # A summary that a person has written since stands.
+        messages = list(self._readable(blob__event_link__event=pk, blob__event_link__event__summary=""))
         answer = self._ask(messages)
         with writing(self.lease.user) as write:
             event = self.events.filter(pk=pk).first()
@@ -99,8 +99,9 @@ class _Run:
             if event.distilled and not answer.distilled:
                 return
             gists = event.memories.for_model().order_by("created_at").values_list("content", flat=True)
-            event.summary = "\n".join(answer.summaries or [f"- {gist}" for gist in gists])
-            event.tags, event.awaits_rebuild, event.updated_at = answer.tags, False, now()
+            lines = answer.summaries or [f"- {gist.removeprefix('- ')}" for gist in gists]
+            event.summary, event.tags = event.summary or "\n".join(lines), event.tags or answer.tags
+            event.awaits_rebuild, event.updated_at = False, now()
             event.save(force_update=True)
             write.log(Action.UPDATE, Layer.EVENT, event.pk, event.namespace)
 
@@ -174,6 +175,4 @@ def _restore(write: Write, memory: Memory, fields: dict[str, Any], worded: Seque
     state = State.ARCHIVED if memory.valid_to else State.CURRENT
     store.revise(write, memory, author=author, reason="rebuilt", state=state, **fields)
     store.cite(memory, messages=[message.pk for message in worded])
-    once_true = memory.history.filter(valid_to__gt=F("valid_from"))
-    for past in once_true.filter(namespace=memory.namespace, audience=memory.audience):
-        indexing.index_memory(write, memory, past)
+    hiding.index_history(write, memory)

@@ -19,6 +19,8 @@ from profiles.recall.layout import FRAME
 from profiles.withdrawal import hiding
 from profiles.withdrawal.telltales import mentioning, mentions, telltales
 
+ERASED_REPLY = "[erased]"
+
 
 @dataclass(frozen=True)
 class Trail:
@@ -111,7 +113,7 @@ def _clear_record(write: Write, trail: Trail, event_ids: set[UUID], memories: Qu
     write.removed_entries = True
     later = UserEvent.objects.filter(user=write.user, namespace__in=trail.namespaces, created_at__gte=trail.since)
     # Any later prompt may have shown the words, and a reply may quote all of its prompt.
-    later.exclude(reply="").update(reply="")
+    later.exclude(reply__in=["", ERASED_REPLY]).update(reply=ERASED_REPLY)
     stale = set(later.filter(pk__in=event_ids).values_list("pk", flat=True))
     for field in ("summary", "tags", "profile_delta"):
         stale.update(mentioning(later, field, trail.words))
