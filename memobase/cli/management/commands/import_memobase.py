@@ -1,0 +1,43 @@
+from functools import partial
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError, CommandParser
+from tqdm import tqdm
+
+from memobase.cli.tables import table
+from memobase.errors import Problem
+from sync.transfer import memobase_source
+from sync.transfer.memobase_import import IMPORTED, LEFT_OUT, PRESENT, MemobaseImport
+
+
+class Command(BaseCommand):
+    help = "Copy a database of the original Memobase server. It is only read, and a second run adds only what is new."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("source", metavar="SOURCE_DATABASE_URL", help="the old server's DATABASE_URL")
+        parser.add_argument("--dry-run", action="store_true", help="count and check, but store nothing")
+
+    def handle(self, source: str, dry_run: bool, **options: Any) -> None:
+        try:
+            with memobase_source.opened(source) as database:
+                totals = memobase_source.count_rows(database)
+                with tqdm(total=sum(totals.values()), unit=" rows", mininterval=1, leave=False) as bar:
+                    copy = MemobaseImport(database, dry_run, bar.update, partial(bar.write, file=self.stderr))
+                    copy.run()
+        except Problem as error:
+            raise CommandError(error) from None
+        self.report(copy, totals)
+
+    def report(self, copy: MemobaseImport, totals: dict[str, int]) -> None:
+        outcomes = (IMPORTED, PRESENT, LEFT_OUT)
+        rows = {name: [copy.counts[name, outcome] for outcome in outcomes] for name in totals}
+        header = ["table", "in source", "to import" if copy.dry_run else IMPORTED, PRESENT, LEFT_OUT]
+        self.stdout.write(table(header, ([name, totals[name], *counts] for name, counts in rows.items())))
+        self.stdout.write(f"New project keys: {copy.keys:,}. Blobs queued to be distilled: {copy.queued:,}.")
+        if any(sum(counts) != totals[name] for name, counts in rows.items()):
+            raise CommandError("The counts do not add up to the source's.")
+        if copy.dry_run:
+            self.stdout.write("This was a dry run: nothing was stored.")
+        else:
+            self.stdout.write("Search finds all of it by its words now. The rest is done while `memobase serve` runs.")
