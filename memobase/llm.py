@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import islice
+from itertools import cycle, islice
 from typing import TYPE_CHECKING, Any
 
 from memobase import usage
@@ -95,7 +95,15 @@ def strict_object(**properties: Any) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
-def ask(project: Project, *, system: str, prompt: str, schema: dict[str, Any], model: str | None = None) -> Answer:
+def ask(
+    project: Project,
+    *,
+    system: str,
+    prompt: str,
+    schema: dict[str, Any],
+    example: tuple[str, str] | None = None,
+    model: str | None = None,
+) -> Answer:
     """One JSON object with at least the schema's first key. Usage is counted, and the quota is checked first."""
     if not config.has_llm:
         raise ModelUnavailable("No model is set. Set MEMOBASE_LLM_API_KEY or MEMOBASE_LLM_BASE_URL.")
@@ -103,14 +111,14 @@ def ask(project: Project, *, system: str, prompt: str, schema: dict[str, Any], m
         usage.require_quota(project)
     except QuotaSpent as spent:
         raise ModelUnavailable(spent.detail) from None
-    model = model or config.best_llm_model
+    model, texts = model or config.best_llm_model, [system, *(example or ()), prompt]
     try:
-        text = _complete(project, model, system, prompt, schema)
+        text = _complete(project, model, texts, schema)
     except _Suspect:
         # Only if a trivial request passes, and this one fails again, is it this request's fault.
         check(project, model)
         try:
-            text = _complete(project, model, system, prompt, schema)
+            text = _complete(project, model, texts, schema)
         except _Suspect as again:
             raise BadReply(f"The model's endpoint answered {again.status} to this request alone.", str(again)) from None
     return Answer(json_object_in(text, next(iter(schema["properties"]))), text)
@@ -120,7 +128,7 @@ def check(project: Project, model: str | None = None) -> None:
     """Make the smallest real call. Raises ModelUnavailable with the cause."""
     schema = strict_object(ok={"type": "boolean"})
     try:
-        _complete(project, model or config.best_llm_model, "Answer in JSON.", 'Say {"ok": true}.', schema)
+        _complete(project, model or config.best_llm_model, ["Answer in JSON.", 'Say {"ok": true}.'], schema)
     except _Suspect as error:
         raise ModelUnavailable(str(error)) from None
     except BadReply:
@@ -148,20 +156,20 @@ class _Suspect(Exception):
         self.status = status
 
 
-def _complete(project: Project, model: str, system: str, prompt: str, schema: dict[str, Any]) -> str:
+def _complete(project: Project, model: str, texts: list[str], schema: dict[str, Any]) -> str:
     import openai
 
     dialect = _dialect(model)
     if (pause := dialect.paused_until - time.monotonic()) > 0:
         raise ModelUnavailable("The model's endpoint answered 429 and asked for a pause.", pause)
-    request = _request(dialect, system, prompt, schema)
+    request = _request(dialect, texts, schema)
     try:
         completion = _client(json.dumps(client_options())).chat.completions.create(model=model, **request)
         choice = completion.choices[0]
         text = storable(choice.message.content or "")
     except openai.APIStatusError as error:
         _adapt_or_raise(dialect, request, error)
-        return _complete(project, model, system, prompt, schema)
+        return _complete(project, model, texts, schema)
     except openai.APITimeoutError:
         raise ModelUnavailable("The model did not answer in time.") from None
     except openai.APIConnectionError:
@@ -170,7 +178,7 @@ def _complete(project: Project, model: str, system: str, prompt: str, schema: di
         # The client does not validate, so a proxy's page or an empty list of choices ends here.
         raise _Suspect(200, "The model's endpoint did not answer with a chat completion.") from None
 
-    input_tokens = getattr(completion.usage, "prompt_tokens", None) or count_tokens(system + prompt)
+    input_tokens = getattr(completion.usage, "prompt_tokens", None) or count_tokens("".join(texts))
     output_tokens = getattr(completion.usage, "completion_tokens", None) or count_tokens(text)
     usage.count(project, calls=1, input_tokens=input_tokens, output_tokens=output_tokens)
     if choice.finish_reason == "length":
@@ -180,9 +188,9 @@ def _complete(project: Project, model: str, system: str, prompt: str, schema: di
     return text
 
 
-def _request(dialect: _Dialect, system: str, prompt: str, schema: dict[str, Any]) -> dict[str, Any]:
+def _request(dialect: _Dialect, texts: list[str], schema: dict[str, Any]) -> dict[str, Any]:
     """No token limit is sent: providers disagree on its name, and reasoning models spend it on thinking."""
-    request = dict(dialect.options)
+    request, (system, *turns) = dict(dialect.options), texts
     if dialect.json_mode == "json_schema":
         described = {"name": "answer", "strict": True, "schema": schema}
         request["response_format"] = {"type": "json_schema", "json_schema": described}
@@ -190,7 +198,8 @@ def _request(dialect: _Dialect, system: str, prompt: str, schema: dict[str, Any]
         system += f"\nThe JSON follows this schema: {json.dumps(schema)}"
         if dialect.json_mode:
             request["response_format"] = {"type": dialect.json_mode}
-    return request | {"messages": [{"role": "system", "content": system}, {"role": "user", "content": prompt}]}
+    chat = [{"role": role, "content": text} for role, text in zip(cycle(("user", "assistant")), turns)]
+    return request | {"messages": [{"role": "system", "content": system}, *chat]}
 
 
 def _adapt_or_raise(dialect: _Dialect, request: dict[str, Any], error: "openai.APIStatusError") -> None:

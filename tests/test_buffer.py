@@ -139,6 +139,5 @@ def test_usage_is_recorded_for_the_project(cast):
 
     usage = cast.project.usage.get()
     assert (usage.inserts, usage.calls) == (1, 1)
-    assert usage.input_tokens == count_tokens(
-        cast.model.calls[0].body["messages"][0]["content"] + cast.model.calls[0].prompt
-    )
+    sent = "".join(message["content"] for message in cast.model.calls[0].body["messages"])
+    assert usage.input_tokens == count_tokens(sent)

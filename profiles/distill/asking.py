@@ -93,6 +93,7 @@ class _Reading:
             answer = llm.ask(
                 self.user.project,
                 system=prompt.instructions(self.rules),
+                example=prompt.example(self.rules),
                 prompt=prompt.render(self.user, lines, known, sessions),
                 schema=prompt.schema(self.rules),
             )

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import timedelta, timezone
 from typing import Any, get_args
 
+from pydantic_core import to_json
+
 from blobs.models import Message
 from memobase.conf import config
 from memobase.llm import strict_object
@@ -69,8 +71,26 @@ def instructions(rules: Rules) -> str:
     return "\n".join(lines)
 
 
+def example(rules: Rules) -> tuple[str, str]:
+    """One worked turn. llama.cpp and Ollama enforce the schema without showing it, and small models ramble unled."""
+
+    def memory(number: int, text: str, slot: str | None, entities: list[str]) -> dict[str, Any]:
+        kind = {"type": "fact", "importance": "medium", "slot": slot}
+        life = {"about": None, "until": None, "lasting": True}
+        return {"from": [number], "op": "add", "known": None, "text": text, **kind, **life, "entities": entities}
+
+    slot = "interest::music" if rules.has_slot("interest", "music") else None
+    memories = [memory(1, "The user plays the oboe.", slot, []), memory(3, "The user's son Bo is five.", None, ["Bo"])]
+    answer = {"memories": memories, "summary": "- Spoke of music and family.", "sessions": []}
+    chat = "MESSAGES\n1 user: I play the oboe.\n2 assistant: Nice!\n3 user: My son Bo is five."
+    return f"(An example, about someone else)\n{chat}", to_json(answer | ({"tags": []} if rules.tags else {})).decode()
+
+
 def schema(rules: Rules) -> dict[str, Any]:
     text, day = {"type": "string"}, {"type": ["string", "null"], "format": "date"}
+
+    # A small model can fall into repeating one item for ever.
+    few = {"maxItems": 8}
 
     def one_of(values: Any) -> dict[str, Any]:
         return {"type": "string", "enum": list(values)}
@@ -79,7 +99,7 @@ def schema(rules: Rules) -> dict[str, Any]:
         return {"type": "array", "items": item}
 
     memory = strict_object(
-        **{"from": list_of({"type": "integer"})},
+        **{"from": list_of({"type": "integer", "minimum": 1}) | few},
         op=one_of(get_args(Verb)),
         known={"type": ["integer", "null"]},
         text=text,
@@ -89,7 +109,7 @@ def schema(rules: Rules) -> dict[str, Any]:
         about=day,
         until=day,
         lasting={"type": "boolean"},
-        entities=list_of(text),
+        entities=list_of(text) | few,
     )
     tags = {"tags": list_of(strict_object(tag=one_of(tag.name for tag in rules.tags), value=text))}
     return strict_object(memories=list_of(memory), summary=text, sessions=list_of(text), **(tags if rules.tags else {}))
