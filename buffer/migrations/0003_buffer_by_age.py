@@ -7,7 +7,7 @@ class Migration(migrations.Migration):
     dependencies = [
         ("blobs", "0003_forgetting"),
         ("buffer", "0002_importedmessage"),
-        ("memobase", "0004_initial"),
+        ("memobase", "0004_usage_flushes"),
     ]
 
     operations = [

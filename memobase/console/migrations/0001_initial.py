@@ -10,7 +10,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("memobase", "0004_initial"),
+        ("memobase", "0004_usage_flushes"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
