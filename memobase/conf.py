@@ -1,6 +1,8 @@
 """Every setting, with its default. `MEMOBASE_*` variables win over `.env`, which wins over `config.yaml`."""
 
+import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -8,7 +10,17 @@ from urllib.parse import urlsplit
 import platformdirs
 import yaml
 from dotenv import load_dotenv
-from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic_settings import (
     BaseSettings,
     NoDecode,
@@ -145,6 +157,15 @@ class Config(BaseSettings, ProfileConfig):
     # Requests a minute that each web process takes from one project key, and from one client token.
     key_rate_limit: PositiveInt = 120_000
     token_rate_limit: PositiveInt = 30_000
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _unquoted(cls, value: Any, info: ValidationInfo) -> Any:
+        """Memobase tries a `MEMOBASE_*` variable as JSON first, so text may come in JSON's quotes."""
+        if isinstance(value, str) and value[:1] == '"' and value == os.getenv(f"MEMOBASE_{info.field_name}".upper()):
+            with suppress(ValueError):
+                return json.loads(value)
+        return value
 
     @property
     def has_llm(self) -> bool:
