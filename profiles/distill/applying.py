@@ -66,9 +66,12 @@ def _slot_of(memory: Memory) -> tuple[str, str]:
     return slot_name(memory.topic), slot_name(memory.sub_topic)
 
 
+def _parts(contents: Sequence[str]) -> dict[str, str]:
+    return {part.strip(" .。").casefold(): part for content in contents for part in content.split("; ")}
+
+
 def _joined(contents: Sequence[str]) -> str:
-    parts = {part.strip(" .。").casefold(): part for content in contents for part in content.split("; ")}
-    *earlier, last = parts.values()
+    *earlier, last = _parts(contents).values()
     return "; ".join([*(part.rstrip(".。") for part in earlier), last])
 
 
@@ -152,6 +155,10 @@ class _Applier:
             fields["expires_at"] = max(memory.expires_at, said_at + LIFETIME)
         store.reweigh(self.write, memory, **fields)
         store.cite(memory, messages=[message.pk for message in finding.sources], worded=False)
+        if memory.topic and len(self.slots[_slot_of(memory)]) > 1:
+            rows = self._rows_of_slot(memory)
+            if others := [row for row in rows if row.pk != memory.pk]:
+                self._fill_slot(memory, finding, "updated", [row.content for row in rows], others)
 
     def _keep_as_history(self, memory: Memory, finding: Finding) -> None:
         """What was said before the memory's latest words, or an edit, never overrides them."""
@@ -174,7 +181,10 @@ class _Applier:
             self._revise(memory, finding, reason, **attributes, **self._wording(memory, finding, draft.content))
             return
         others = [row for row in self._rows_of_slot(slot_holder) if row.pk != memory.pk]
-        self._fill_slot(memory, finding, reason, [*(row.content for row in others), draft.content], others)
+        # The words that are rewritten must not live on in a duplicate row.
+        outdated = _parts([memory.content])
+        kept = [part for key, part in _parts([row.content for row in others]).items() if key not in outdated]
+        self._fill_slot(memory, finding, reason, [*kept, draft.content], others)
 
     def _fill_slot(
         self, row: Memory, finding: Finding, reason: str, contents: Sequence[str], merged: Sequence[Memory]
@@ -189,7 +199,7 @@ class _Applier:
         self._revise(
             row, finding, reason, **slot, meta=meta, **expiry, **self._wording(row, finding, _joined(contents))
         )
-        self._note(row, "update", finding.draft.content)
+        self._note(row, "update", finding.draft.content or row.content)
         for other in merged:
             self.became[other.pk] = row.pk
             self._note(other, "delete", "")
