@@ -1,7 +1,7 @@
 """Blobs as Memobase's API takes and shows them. They are stored in the shapes of `blobs.messages`."""
 
 from contextlib import suppress
-from datetime import tzinfo
+from datetime import datetime, time, tzinfo
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
@@ -71,7 +71,9 @@ def _stored_message(message: V1Message, zone: tzinfo) -> dict[str, Any]:
         stored["name"] = message.alias
     # Words that name no one time leave the message dated by its arrival.
     with suppress(UnreadableFile, ValueError):
-        if at := read_time(message.created_at, zone):
+        at = read_time(message.created_at, zone)
+        # Today's date alone would put the message at midnight, before all else that was said today.
+        if at and at != datetime.combine(datetime.now(zone), time(), zone):
             return ChatMessage(**stored, at=at).as_stored()
     return stored
 

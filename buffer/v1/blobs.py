@@ -1,6 +1,5 @@
 """Inserting and flushing blobs, with the results that Memobase reports."""
 
-import time
 from typing import Any
 from uuid import UUID
 
@@ -12,15 +11,14 @@ from blobs.v1 import stored_data
 from buffer import flushing
 from buffer.models import BufferZone, Status
 from buffer.recording import Record, record
-from memobase import jobs
 from memobase.access import Access
 from memobase.api.v1.wire import Errno
 from memobase.errors import Unavailable
 from memobase.models import EndUser
 from profiles.models import UserEvent
+from profiles.v1.vectors import await_vectors
 
 IMPORT_OPENING = "Please remember all of this about me:"
-EMBEDDING_WAIT_SECONDS = 3
 
 
 class FlushResult(BaseModel):
@@ -76,7 +74,7 @@ def _results(user: EndUser, progress: flushing.Progress) -> list[FlushResult]:
     events = UserEvent.objects.filter(pk__in=progress.entries.values("blob__event_link__event"))
     results = [_result(*event) for event in events.order_by("created_at").values_list("pk", "profile_delta")]
     if results:
-        _await_vectors(user)
+        await_vectors(user)
     return results
 
 
@@ -91,16 +89,3 @@ def _result(event_id: UUID, delta: list[dict[str, Any]]) -> FlushResult:
         update_profiles=[row_id for row_id in updated if row_id not in added],
         delete_profiles=list(deleted),
     )
-
-
-def _await_vectors(user: EndUser) -> None:
-    """Memobase's callers search by meaning straight after a waiting flush. A failing embedder is not waited for."""
-    deadline = time.monotonic() + EMBEDDING_WAIT_SECONDS
-    unembedded = user.index_entries.filter(embedder="")
-    while time.monotonic() < deadline and unembedded.exists():
-        if user.jobs.filter(kind="embed", failures__gt=0).exists():
-            return
-        if lease := jobs.claim("embed", user.pk):
-            jobs.run(lease)
-        else:
-            time.sleep(0.005)

@@ -42,7 +42,8 @@ def _json_pieces(piece: str, rest: list[str]) -> Iterator[str]:
         if not in_string:
             return
         if not rest:
-            yield '"}]'
+            # The role may have been in the part that was cut.
+            yield '", "role": "user"}]'
             return
         piece = "&" + unquote(rest.pop())
 

@@ -26,6 +26,7 @@ _ID: TypeAdapter[Any] = TypeAdapter(Id)
 _JSON_TYPE = re.compile(r"\s*(application/([^;]*\+)?json\s*(;|$)|$)", re.IGNORECASE)
 _WAITING = re.compile(
     r"/api/v1/(admin/|users/(profile/import|roleplay)/"
+    r"|users/event/(?!search/)[^/?]+/"
     r"|(users/buffer|blobs/insert)/.*[?&]wait_process=[ty1o]"
     r"|users/profile/.*[?&]chats_str="
     r"|users/context/.*[?&]full_profile_and_only_search_event=[fn0o])",

@@ -9,6 +9,7 @@ from memobase.api.v1.wire import Id, Limit
 from profiles.forgetting import forget_event
 from profiles.v1 import events
 from profiles.v1.events import Event, EventData
+from profiles.v1.vectors import await_vectors
 
 
 class Events(BaseModel):
@@ -34,6 +35,7 @@ class EventView(V1View):
     def put(self, event_id: Id, body: EventData) -> None:
         """Replace each part that is not null. A new tip replaces the event's memories with one for each line."""
         events.edit_event(self.access, self.user, event_id, body)
+        await_vectors(self.user)
 
     @route
     def delete(self, event_id: Id) -> None:
