@@ -81,7 +81,6 @@ def _admit(scope: Any, headers: dict[bytes, bytes]) -> Application | None:
 
 
 async def _alive(scope: Any, receive: Any, send: Any) -> None:
-    scope["route_name"] = scope["path"]
     await send_response(HttpResponse("ok\n", "text/plain"), send)
 
 
@@ -109,13 +108,18 @@ async def _observe(serve: Application, scope: Any, receive: Any, send: Any) -> N
         status = 500
         raise
     finally:
-        seconds, route = time.perf_counter() - started, scope.get("route_name", "other")
+        seconds, route = time.perf_counter() - started, scope.get("route_name") or _plain_route(scope["path"])
         method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
         REQUESTS.labels(method, route, status).observe(seconds)
         if status >= 400 or config.log_requests:
             fields = {"method": method, "route": route, "status": status, "ms": round(seconds * 1000, 1)}
             level = logging.WARNING if status >= 500 else logging.INFO
             logger.log(level, "%(method)s %(route)s %(status)s %(ms)s ms", fields, extra={"fields": fields})
+
+
+def _plain_route(path: str) -> str:
+    """The label of a request that Django did not route. Only known paths are named, so labels stay few."""
+    return path if path in ("/healthz", "/mcp", "/v1/chat/completions") else "other"
 
 
 def _with_cors(application: Application) -> Application:
