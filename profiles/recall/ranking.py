@@ -19,9 +19,9 @@ from profiles.recall.traits import Trait
 WEIGHTS = {
     # Fitted on LoCoMo and rounded. tests/benchmarks/recall.py shows what each earns.
     "words": 0.45,
-    "meaning": 0.45,
+    "meaning": 0.6,
     "nearby_words": 1.15,
-    "nearby_meaning": 0.52,
+    "nearby_meaning": 0.45,
     "speaker": 2.6,
     "time": 5.0,
     "tells_when": 1.6,
@@ -37,6 +37,7 @@ WEIGHTS = {
     "decision": 0.15,
     "feedback": 1.2,
     "unused": -0.2,
+    # Last, because search.py fills it in afterwards.
     "reranker": 0.25,
 }
 SEEDS = 96
@@ -45,13 +46,14 @@ UNUSED_DAYS = 90
 # Messages on each side that count as nearby, and what is left of a word's score after each step.
 _REACH, _FADE = 4, 0.85
 _FADES = (_FADE ** np.abs(np.arange(-_REACH, _REACH + 1))).astype(np.float32)[:, None]
-# An answer seldom repeats the words of its question, so it inherits them.
+# An answer seldom repeats the words of its question, so it inherits them. Later messages of its turn get less.
 _ANSWER_SHARE = 0.8
-# A row with no usable vector is taken to be as close in meaning as its words suggest.
-_ASSUMED_DEVIATIONS = 3
+_ANSWER_SHARES = _ANSWER_SHARE * 0.6 ** np.arange(_REACH)[::-1, None]
+# Substance lifts only a row that has something to do with the query itself.
+_OFF_TOPIC_SUBSTANCE = -0.5
 _ENTITY_SOURCES = 3
 _SHORT_WORDS, _FULL_LENGTH_WORDS = 5, 60
-_RELEVANT_SHARE, _RELEVANT_COSINE = 0.15, 0.22
+_RELEVANT_SHARE, _RELEVANT_COSINE = 0.15, 0.24
 
 
 @dataclass(frozen=True)
@@ -84,53 +86,65 @@ def rank(
     """The best of the `wanted` rows, best first. `shares` follows the order of `WEIGHTS`."""
     if not wanted.any():
         return []
-    words = signals.word_evidence(mirror, query, visible)
-    comparable, cosines, meaning = signals.meaning_evidence(mirror, vector, visible)
-    assumed = words.row[~comparable[words.row]]
-    meaning[assumed] = _ASSUMED_DEVIATIONS * words.share[assumed]
-    speaker, time = signals.speaker_evidence(mirror, query, visible), signals.time_evidence(mirror, query)
+    evidence = signals.gather(mirror, query, vector, visible)
+    share, comparable, cosines = evidence.words.share, evidence.comparable, evidence.cosines
     if min_similarity is not None:
-        wanted = wanted & np.where(comparable, cosines > min_similarity, words.share > 0)
-
-    relevance = words.total.astype(np.float32) * (WEIGHTS["words"] + WEIGHTS["nearby_words"])
-    relevance += meaning * (WEIGHTS["meaning"] + WEIGHTS["nearby_meaning"])
-    rough = relevance + speaker * WEIGHTS["speaker"] + time * WEIGHTS["time"]
-    has_evidence = comparable | (words.total > 0) | (time > 0)
-    seeds = _best(rough, wanted & has_evidence, max(SEEDS, 2 * limit))
-    linked = _linked(mirror, seeds, relevance, visible)
-    around = _windows(mirror, seeds)[_REACH - 2 : _REACH + 3]
-    rows: Array = np.unique(np.concatenate([around.ravel(), np.fromiter(linked, np.intp)]))
-    rows = rows[wanted[rows]]
+        wanted = wanted & np.where(comparable, cosines > min_similarity, share > 0)
+    rows, linked = _candidates(mirror, evidence, visible, wanted, max(SEEDS, 2 * limit))
     if not len(rows):
         return []
 
-    windows = _windows(mirror, rows)
-    inheritance = _inheritance(mirror, windows)
-    word_scores = _word_scores(words, windows, mirror.size)
-    values = {
-        "words": (word_scores[:, : _REACH + 1] * inheritance).max(axis=1).sum(axis=0),
-        "meaning": np.where(inheritance > 0, meaning[windows[: _REACH + 1]] * inheritance, -np.inf).max(axis=0),
-        "nearby_words": (word_scores * _FADES).max(axis=1).sum(axis=0),
-        "nearby_meaning": meaning[windows].max(axis=0),
-        "speaker": speaker[rows],
-        "time": time[rows],
-        "exact": words.share[rows] > 0.999,
-        "entities": np.array([linked.get(row, 0) for row in rows.tolist()]) if linked else 0,
-        "reranker": 0,
-        **_standing(mirror, query, rows),
-    }
+    values, implied = _values(mirror, query, evidence, rows, linked)
     shares = np.empty((len(WEIGHTS), len(rows)))
     for number, (name, weight) in enumerate(WEIGHTS.items()):
         shares[number] = weight * values[name]
     scores = shares.sum(axis=0)
     best = np.lexsort((-rows, -scores))[:limit]
-    asked_share = (words.share[windows[:_REACH]] * inheritance[:_REACH]).max(axis=0)
-    implied = (asked_share >= _RELEVANT_SHARE) | (time[rows] > 0.5) | (values["entities"] > 0)
     rows = rows[best]
     similarities = cosines[rows].clip(-1, 1).astype(object)
     similarities[~comparable[rows]] = None
-    columns = (mirror["id"][rows], scores[best], similarities, words.share[rows], implied[best], shares.T[best])
+    columns = (mirror["id"][rows], scores[best], similarities, share[rows], implied[best], shares.T[best])
     return [Ranked(*fields) for fields in zip(*(column.tolist() for column in columns), strict=True)]
+
+
+def _candidates(
+    mirror: Mirror, evidence: signals.Evidence, visible: Array, wanted: Array, count: int
+) -> tuple[Array, Array]:
+    """The best rows by their own evidence with those beside or linked to them, and what each gains by its links."""
+    relevance = evidence.words.total.astype(np.float32) * (WEIGHTS["words"] + WEIGHTS["nearby_words"])
+    relevance += evidence.meaning * (WEIGHTS["meaning"] + WEIGHTS["nearby_meaning"])
+    rough = relevance + evidence.speaker * WEIGHTS["speaker"] + evidence.time * WEIGHTS["time"]
+    seeds = _best(rough, wanted & (evidence.comparable | (evidence.words.total > 0) | (evidence.time > 0)), count)
+    linked = _linked(mirror, seeds, relevance, visible)
+    around = _windows(mirror, seeds)[_REACH - 2 : _REACH + 3]
+    rows: Array = np.unique(np.concatenate([around.ravel(), np.fromiter(linked, np.intp)]))
+    rows = rows[wanted[rows]]
+    return rows, np.array([linked.get(row, 0) for row in rows.tolist()]) if linked else np.zeros(len(rows))
+
+
+def _values(
+    mirror: Mirror, query: Query, evidence: signals.Evidence, rows: Array, linked: Array
+) -> tuple[dict[str, Array], Array]:
+    """Each signal for these rows, and `Ranked.is_implied`."""
+    windows, meaning, share = _windows(mirror, rows), evidence.meaning, evidence.words.share
+    inheritance = _inheritance(mirror, windows)
+    word_scores = _word_scores(evidence.words, windows, mirror.size)
+    closer_before = meaning[windows[: _REACH + 1]] - meaning[rows]
+    values = _standing(mirror, query, rows) | {
+        "words": (word_scores[:, : _REACH + 1] * inheritance).max(axis=1).sum(axis=0),
+        "meaning": meaning[rows] + _ANSWER_SHARE * (closer_before * inheritance).max(axis=0),
+        "nearby_words": (word_scores * _FADES).max(axis=1).sum(axis=0),
+        "nearby_meaning": meaning[windows].max(axis=0),
+        "speaker": evidence.speaker[rows],
+        "time": evidence.time[rows],
+        "exact": share[rows] > 0.999,
+        "entities": linked,
+        "reranker": np.zeros(len(rows)),
+    }
+    off_topic = mirror["is_message"][rows] & (meaning[rows] <= 1) & (share[rows] == 0)
+    values["substance"] = np.minimum(values["substance"], np.where(off_topic, _OFF_TOPIC_SUBSTANCE, np.inf))
+    answers_a_match = share[windows[_REACH - 1]] * inheritance[_REACH - 1] >= _RELEVANT_SHARE
+    return values, answers_a_match | (values["time"] >= 0.5) | (linked > 0)
 
 
 def foremost(mirror: Mirror, rows: Array, now: datetime, count: int) -> Array:
@@ -176,7 +190,7 @@ def _inheritance(mirror: Mirror, windows: Array) -> Array:
     turns_back = np.cumsum((speakers[:-1] != speakers[1:])[::-1], axis=0)[::-1]
     asks = mirror["traits"][windows[:_REACH]] & Trait.ASKS.value > 0
     inheritance = np.ones(speakers.shape, np.float32)
-    inheritance[:_REACH] = _ANSWER_SHARE * _FADES[1 : _REACH + 1] * (asks & (turns_back == 1))
+    inheritance[:_REACH] = _ANSWER_SHARES * (asks & (turns_back == 1))
     return inheritance
 
 

@@ -17,6 +17,8 @@ DAY = 86_400
 _SATURATION, _LENGTH_PENALTY = 0.9, 0.3
 # Imaginary further rows, so that a word is rare, and a cosine unusual, on the same scale for a new user as for an old.
 _UNSEEN_ROWS, _UNSEEN_COSINES, _USUAL_SPREAD = 100, 10, 0.1
+# A row with no usable vector is taken to be as close in meaning as its words suggest.
+_ASSUMED_DEVIATIONS = 3
 _MINOR_WORD_SHARE = 0.2
 # A long query is searched by its rarest words.
 _MOST_WORDS = 48
@@ -44,7 +46,26 @@ class WordEvidence:
     share: Array
 
 
-def word_evidence(mirror: Mirror, query: Query, visible: Array) -> WordEvidence:
+@dataclass(frozen=True)
+class Evidence:
+    words: WordEvidence
+    comparable: Array
+    cosines: Array
+    meaning: Array
+    speaker: Array
+    time: Array
+
+
+def gather(mirror: Mirror, query: Query, vector: Vector | None, visible: Array) -> Evidence:
+    words = _word_evidence(mirror, query, visible)
+    comparable, cosines, meaning = _meaning_evidence(mirror, vector, visible)
+    assumed = words.row[~comparable[words.row]]
+    meaning[assumed] = _ASSUMED_DEVIATIONS * words.share[assumed]
+    speaker = _speaker_evidence(mirror, query, visible)
+    return Evidence(words, comparable, cosines, meaning, speaker, _time_evidence(mirror, query))
+
+
+def _word_evidence(mirror: Mirror, query: Query, visible: Array) -> WordEvidence:
     """BM25, divided by the root of the query's own weight so that long and short queries score alike."""
     asked = list(dict.fromkeys(query.words + query.minor_words))
     word, row, repeats = _find(mirror, asked, visible)
@@ -65,7 +86,7 @@ def word_evidence(mirror: Mirror, query: Query, visible: Array) -> WordEvidence:
     return WordEvidence(int(np.count_nonzero(rarity)), np.cumsum(rarity > 0)[word] - 1, row, score, total, share)
 
 
-def meaning_evidence(mirror: Mirror, vector: Vector | None, visible: Array) -> tuple[Array, Array, Array]:
+def _meaning_evidence(mirror: Mirror, vector: Vector | None, visible: Array) -> tuple[Array, Array, Array]:
     """Which rows can be compared with the query, their cosines, and those in standard deviations from the mean."""
     usable = visible & (mirror["factor"] > 0) & (vector is not None and len(vector) == mirror.width)
     count = np.count_nonzero(usable)
@@ -78,7 +99,7 @@ def meaning_evidence(mirror: Mirror, vector: Vector | None, visible: Array) -> t
     return usable, cosines, deviations * np.float32(variance**-0.5)
 
 
-def speaker_evidence(mirror: Mirror, query: Query, visible: Array) -> Array:
+def _speaker_evidence(mirror: Mirror, query: Query, visible: Array) -> Array:
     if not query.speakers:
         return np.zeros(mirror.size, np.float32)
     shares = np.zeros(len(mirror.speakers), np.float32)
@@ -90,7 +111,7 @@ def speaker_evidence(mirror: Mirror, query: Query, visible: Array) -> Array:
     return evidence
 
 
-def time_evidence(mirror: Mirror, query: Query) -> Array:
+def _time_evidence(mirror: Mirror, query: Query) -> Array:
     """1 for a row that was said on the days that the query names, or that speaks of them."""
     evidence = np.zeros(mirror.size, np.float32)
     if not query.times:
