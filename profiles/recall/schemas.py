@@ -18,6 +18,13 @@ MAX_RESULTS = 1000
 LayerName = Literal["message", "memory", "scene", "persona"]
 QueryText = Annotated[str, Field(max_length=MAX_QUERY_CHARACTERS)]
 Namespaces = Annotated[list[Namespace], Field(max_length=1000)]
+MaxAge = Annotated[
+    float | None,
+    Field(
+        description="On request: seconds for which the answer holds, unless the feed tells of a change.",
+        exclude_if=lambda seconds: seconds is None,
+    ),
+]
 
 
 class SearchRequest(Input):
@@ -53,6 +60,7 @@ class Result(BaseModel):
 class SearchResponse(BaseModel):
     id: UUID = Field(description="Names this search in feedback.")
     results: list[Result]
+    max_age: MaxAge = None
 
 
 class ContextRequest(Input):
@@ -78,6 +86,7 @@ class Context(BaseModel):
     context: str
     tokens: int
     items: list[ContextItem]
+    max_age: MaxAge = None
 
 
 class FeedbackRequest(Input):
