@@ -105,16 +105,16 @@ def writing(user: EndUser) -> Iterator[Write]:
             yield write
         finally:
             _open.reset(opened)
-        _finish(write)
+        _finish(write, previous_seq=locked[0][0])
 
 
-def _finish(write: Write) -> None:
+def _finish(write: Write, previous_seq: int) -> None:
     sql.insert(write.changes)
     user = write.user
     params = {
         "user": user.pk,
         "seq": write.seq,
-        "previous": write.seq - len(write.changes),
+        "previous": previous_seq,
         "revision": write.revision,
         "removed": write.removed_entries,
         "changed": bool(write.changes),

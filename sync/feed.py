@@ -10,8 +10,8 @@ from memobase import sql
 from memobase.access import Access
 from memobase.changes import LOG_LIFETIME
 from memobase.errors import Gone, Invalid
-from memobase.models import EndUser, Layer, Project
-from sync.frames import DEFAULT_LAYERS, Frame, entries, frame_of
+from memobase.models import Action, EndUser, Layer, Project
+from sync.frames import DEFAULT_LAYERS, Entry, Frame, entries, frame_of
 
 BATCH = 1000
 # A reader who may see none of this many batches is handed the cursor, and comes back for more.
@@ -31,16 +31,15 @@ def changes_after(
     access: Access, user: EndUser, after: int, *, limit: int = BATCH, layers: Collection[str] = DEFAULT_LAYERS
 ) -> Batch:
     """`user` must be freshly read. Raises `Gone` when the log cannot bring a reader at `after` up to date."""
-    if not user.pruned_seq <= after <= user.seq:
+    if after > user.seq:
         raise _resync(after=user.seq)
     frames: list[Frame] = []
     for _ in range(MAX_EMPTY_BATCHES):
         if frames or after >= user.seq:
             break
-        params = {"user": user.pk, "after": after, "limit": BATCH}
+        params = {"user": user.pk, "after": after, "limit": max(limit, BATCH // 10)}
         found = entries("user_id = %(user)s AND seq > %(after)s", "seq", params)
-        # Numbers have no gaps, so one means that the log was pruned since the user was read.
-        if not found or found[0].seq != after + 1:
+        if not found or not _follows(found[0], after, user):
             raise _resync(after=user.seq)
         for entry in found:
             if len(frames) == limit:
@@ -49,6 +48,12 @@ def changes_after(
             if frame := frame_of(access, entry, layers):
                 frames.append(frame)
     return Batch(frames, after, has_more=after < user.seq)
+
+
+def _follows(entry: Entry, after: int, user: EndUser) -> bool:
+    """A gap means that the log was pruned just now. A deletion of the user stands for all that went before it."""
+    is_next = entry.seq == after + 1 and after >= user.pruned_seq
+    return is_next or (entry.layer, entry.action) == (Layer.USER, Action.DELETE)
 
 
 def _resync(**start: int | str) -> Gone:

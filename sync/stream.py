@@ -1,6 +1,7 @@
 """The websocket that pushes a user's changes."""
 
 import asyncio
+import time
 from contextlib import suppress
 from typing import Annotated, Any
 from urllib.parse import unquote
@@ -95,14 +96,17 @@ class FeedConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             await self._accept()
             after = await self._catch_up(query, after)
             await self._tell(type="ready", after=after, heartbeat=config.heartbeat_seconds)
+            beat_at = time.monotonic() + config.heartbeat_seconds
             while True:
-                has_rung = await woken(bell, config.heartbeat_seconds)
+                has_rung = await woken(bell, beat_at - time.monotonic())
                 # The hub watches keys and tokens. Any other way of signing in is checked here.
                 if has_rung or access.credential_id is None:
                     after = await self._catch_up(query, after)
-                # A heartbeat vouches that nothing was missed, which only a listening process can do.
-                if not has_rung and hub.is_listening:
-                    await self._tell(type="heartbeat", after=after)
+                if time.monotonic() >= beat_at:
+                    beat_at = time.monotonic() + config.heartbeat_seconds
+                    # A heartbeat vouches that nothing was missed, which only a listening process can do.
+                    if hub.is_listening:
+                        await self._tell(type="heartbeat", after=after)
 
     async def _catch_up(self, query: StreamQuery, after: int) -> int:
         while True:

@@ -1,6 +1,7 @@
 """A client of the change feed, with nothing but a websocket library."""
 
 import json
+from contextlib import ExitStack
 from urllib.parse import urlencode
 
 from websockets.sync.client import connect
@@ -15,7 +16,10 @@ class Follower:
 
     def __init__(self, user, **query):
         headers = {"Authorization": f"Bearer {user.key}"}
-        self.socket = connect(stream_url(user, **query), additional_headers=headers, proxy=None, max_size=None)
+        self._open = ExitStack()
+        self.socket = self._open.enter_context(
+            connect(stream_url(user, **query), additional_headers=headers, proxy=None, max_size=None)
+        )
         self.missed = []
         while (frame := self.frame()).get("type") != "ready":
             self.missed.append(frame)
@@ -25,7 +29,7 @@ class Follower:
         return self
 
     def __exit__(self, *_):
-        self.socket.close()
+        self._open.close()
 
     def frame(self):
         return json.loads(self.socket.recv(timeout=30))
