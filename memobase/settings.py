@@ -91,6 +91,10 @@ TEMPLATES = [
 ]
 
 UNFOLD = theme.UNFOLD
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
 
 STATIC_URL = "/static/"
 # Served from the installed packages, so there is no collectstatic step.

@@ -69,7 +69,7 @@ def _model(jobs: Any, queue: backlog.Queue) -> Sign:
         return Sign("Model", "bad", job.error)
     last = flushes.aggregate(at=Max("finished_at"))["at"]
     if last is None:
-        return Sign("Model", "plain", f"{config.best_llm_model} has not been needed yet")
+        return Sign("Model", "plain", f"{config.best_llm_model}, no flush yet")
     return Sign("Model", "good", f"{config.best_llm_model}, last flush {span(seconds_since(last))} ago")
 
 

@@ -1,6 +1,7 @@
 """Who may use the console, what they did there, and the samples behind its plots."""
 
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.db import models
 from django.utils.timezone import now
 
@@ -13,6 +14,14 @@ class Role(models.IntegerChoices):
     VIEWER = 1
     OPERATOR = 2
     ADMINISTRATOR = 3
+
+
+class Account(User):
+    """Django's user under another name, because a user here is someone who is remembered."""
+
+    class Meta:
+        proxy = True
+        verbose_name = "staff account"
 
 
 class Membership(models.Model):

@@ -33,7 +33,7 @@ def navigation(request: HttpRequest) -> list[dict[str, Any]]:
         ("Users", "group", "memobase_enduser_changelist", "/admin/users/", True),
         ("Buffers", "inbox", "buffer_bufferzone_changelist", "/admin/buffers/", True),
         ("Projects", "folder", "memobase_project_changelist", "/admin/projects/", True),
-        ("Staff", "badge", "auth_user_changelist", "", staff.is_superuser),
+        ("Staff", "badge", "console_account_changelist", "", staff.is_superuser),
         ("Audit log", "history", "audit", "", staff.has_anywhere(Role.ADMINISTRATOR)),
         ("All tables", "table", "tables", "", True),
     ]

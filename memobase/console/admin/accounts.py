@@ -10,11 +10,12 @@ from django.http import HttpRequest
 from unfold.admin import ModelAdmin
 from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationForm
 
+from memobase.console.models import Account
 from memobase.console.site import site
 from memobase.console.staff import staff_of
 
 
-@admin.register(User, site=site)
+@admin.register(Account, site=site)
 class AccountAdmin(UserAdmin, ModelAdmin):
     form, add_form, change_password_form = UserChangeForm, UserCreationForm, AdminPasswordChangeForm
     list_display = ("username", "roles", "is_active", "last_login")
@@ -23,6 +24,7 @@ class AccountAdmin(UserAdmin, ModelAdmin):
     add_fieldsets = ((None, {"fields": ("username", "password1", "password2")}),)
     readonly_fields = ("roles",)
     actions = None
+    sortable_by = ()
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         return super().get_queryset(request).prefetch_related("memberships")

@@ -22,6 +22,12 @@ from memobase.users import canonical_id
 
 
 class LinkedChangeList(ChangeList):
+    def get_results(self, request: HttpRequest) -> None:
+        super().get_results(request)
+        if not (self.has_active_filters or self.query):
+            # Or the heading offers to show all of what is already all.
+            self.full_result_count = self.result_count
+
     def url_for_result(self, result: Model) -> str:
         name = self.model_admin.page_name
         return reverse(f"admin:{name}", args=[result.pk]) if name else super().url_for_result(result)
@@ -63,8 +69,8 @@ class ScopedAdmin(ModelAdmin):
     has_change_permission = has_delete_permission = has_add_permission
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
-        """Django allows a filter on any column, by which a secret could be spelt out. Ours are all named filters."""
-        return False
+        """Django allows a filter on any column, by which a secret could be spelt out."""
+        return any(lookup == getattr(offered, "parameter_name", None) for offered in self.list_filter)
 
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[ChangeList]:
         return LinkedChangeList

@@ -18,7 +18,7 @@ from memobase.models import EndUser, Project
 @admin.register(EndUser, site=site)
 class UserAdmin(ScopedAdmin):
     page_name = "user"
-    list_display = ("name", "project_id", "changes", "last_change", "first_seen")
+    list_display = ("name", "owner", "changes", "last_change", "first_seen")
     list_filter = (ProjectFilter,)
     search_fields = ("external_id",)
     search_help_text = "Search by user id"
@@ -32,7 +32,7 @@ class UserAdmin(ScopedAdmin):
         return format_html('<span class="clip">{}</span> {}', user, badge("sample") if is_sample(user) else "")
 
     @admin.display(description="Project")
-    def project_id(self, user: EndUser) -> str:
+    def owner(self, user: EndUser) -> str:
         return user.project_id
 
     def changes(self, user: EndUser) -> str:
