@@ -24,20 +24,32 @@ SESSION_MESSAGES = 500
 COMPARED_QUERIES = 60
 
 
+def embedded_sentences(conversations, embedder):
+    """(speaker, text, vector) of each sentence that is long enough to say something."""
+    turns = [turn for conversation in conversations for turn in conversation["turns"]]
+    said = [(t["speaker"], s) for t in turns for s in re.split(r"(?<=[.!?]) ", t["text"]) if len(s) > 30]
+    made = embedder.embed_passages([text for _, text in said])
+    return [(*pair, vector) for pair, vector in zip(said, made, strict=True) if vector is not None]
+
+
+def corpus(size, sentences):
+    """Messages spread over two years, and the exact vector of each. One size always gives the same."""
+    chance, start = random.Random(size), datetime(2022, 1, 1, tzinfo=UTC)
+    pairs = [chance.sample(sentences, 2) for _ in range(size)]
+    times = [(start + timedelta(days=730 * place / size)).isoformat() for place in range(size)]
+    messages = [
+        {"role": "user", "name": one[0], "content": f"{one[1]} {other[1]}", "at": at}
+        for (one, other), at in zip(pairs, times, strict=True)
+    ]
+    exact = np.array([one[2] + other[2] for one, other in pairs])
+    return messages, exact / np.linalg.norm(exact, axis=1, keepdims=True)
+
+
 def fill(server, user, size, sentences, embedder):
-    """`sentences` holds (speaker, text, vector). Returns the exact vector of each message."""
-    chance, start, exact = random.Random(size), datetime(2022, 1, 1, tzinfo=UTC), []
+    """Returns the exact vector of each message."""
+    messages, exact = corpus(size, sentences)
     for first in range(0, size, SESSION_MESSAGES):
-        pairs = [chance.sample(sentences, 2) for _ in range(min(SESSION_MESSAGES, size - first))]
-        times = [(start + timedelta(days=730 * (first + place) / size)).isoformat() for place in range(len(pairs))]
-        messages = [
-            {"role": "user", "name": one[0], "content": f"{one[1]} {other[1]}", "at": at}
-            for (one, other), at in zip(pairs, times, strict=True)
-        ]
-        user.say(*messages, session=str(first))
-        exact += [one[2] + other[2] for one, other in pairs]
-    exact = np.array(exact)
-    exact /= np.linalg.norm(exact, axis=1, keepdims=True)
+        user.say(*messages[first : first + SESSION_MESSAGES], session=str(first))
     with psycopg.connect(server.database_url, autocommit=True) as database:
         ids = database.execute("SELECT id FROM profiles_indexentry WHERE embedder = '' ORDER BY id").fetchall()
         database.execute("CREATE TEMPORARY TABLE made (id bigint, vector halfvec)")
@@ -101,11 +113,8 @@ def main():
         django.setup()
         from memobase.embeddings import get_embedder
 
-        embedder, turns = get_embedder(), [turn for conversation in options.data for turn in conversation["turns"]]
-        said = [(t["speaker"], s) for t in turns for s in re.split(r"(?<=[.!?]) ", t["text"]) if len(s) > 30]
-        made = embedder.embed_passages([text for _, text in said])
-        sentences = [(*pair, vector) for pair, vector in zip(said, made, strict=True) if vector is not None]
-        rows = []
+        embedder = get_embedder()
+        sentences, rows = embedded_sentences(options.data, embedder), []
         for size in options.sizes:
             user = server.user()
             exact = fill(server, user, size, sentences, embedder)
