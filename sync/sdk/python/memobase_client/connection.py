@@ -71,7 +71,9 @@ class Connection:
                 async with self._session.request(method, self._url(path, query), headers=headers, **options) as reply:
                     content = await reply.read()
                 if reply.ok:
-                    return json.loads(content) if content and reply.content_type == "application/json" else content or None
+                    return (
+                        json.loads(content) if content and reply.content_type == "application/json" else content or None
+                    )
                 error = MemobaseError(reply.status, _problem_in(reply, content.decode(errors="replace")))
                 asked_pause = reply.headers.get("Retry-After", "")
             except (aiohttp.ClientError, TimeoutError) as cause:
