@@ -1,9 +1,12 @@
 """Talking to the services directly, for tests that use the `cast` fixture."""
 
+import re
+
 from buffer import flushing
 from buffer.recording import record
 from profiles.models import Memory
 from tests.conftest import run_jobs
+from tests.model_server import echo
 
 
 def say(cast, *messages, at=None, **fields):
@@ -26,3 +29,11 @@ def contents(cast, **filters):
 
 def states(cast):
     return list(cast.user.buffer.order_by("seq").values_list("status", flat=True))
+
+
+def retell(call):
+    """A script that gives each scene, and the persona, the very facts that it was shown."""
+    if call.is_flush:
+        return echo(call)
+    sections = re.split(r"^(?:SCENE \d+|FACTS)\n", call.prompt, flags=re.M)[1:]
+    return dict(zip(call.schema["properties"], sections, strict=True))

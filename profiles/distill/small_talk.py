@@ -115,7 +115,8 @@ class _Judge:
         memories = list(yielded)
         if not memories:
             return wording.only_asks(message.text)
-        answers = _is_short_answer(message) and (before := before or message_before(message)) and not _is_closed(before)
+        before = (before or message_before(message)) if _is_short_answer(message) else None
+        answers = before is not None and wording.asks_something(before.text)
         if answers or _names_another_day(message, first) or len(memories) != self._still_as_said(first, memories):
             return False
         for memory in memories:

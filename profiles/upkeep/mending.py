@@ -33,10 +33,13 @@ class Wake:
     job: str
     waiting: Callable[[], QuerySet[Any]]
     is_by_namespace: bool = True
+    # A job that schedules this one when it has run.
+    follows: str = ""
 
     def found(self) -> QuerySet[Any]:
         keys = ["user", "namespace"] if self.is_by_namespace else ["user"]
-        due = Job.objects.filter(kind=self.job, ready_at__isnull=False, **{key: OuterRef(key) for key in keys})
+        same_place = {key: OuterRef(key) for key in keys}
+        due = Job.objects.filter(kind__in=[self.job, self.follows], ready_at__isnull=False, **same_place)
         return self.waiting().filter(~Exists(due), user__deleted_at=None).values_list(*keys).distinct()
 
     def count(self) -> int:
@@ -134,5 +137,5 @@ CHORES: list[Chore] = [
         lambda: Memory.objects.filter(state=State.HIDDEN).exclude(kind__in=hiding.UPPER_KINDS),
     ),
     Wake("Scenes resumed", scheduling.SCENES, lambda: _awaiting(pace.SCENES)),
-    Wake("Personas resumed", scheduling.PERSONA, lambda: _awaiting(pace.PERSONA)),
+    Wake("Personas resumed", scheduling.PERSONA, lambda: _awaiting(pace.PERSONA), follows=scheduling.SCENES),
 ]
