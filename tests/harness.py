@@ -126,6 +126,11 @@ class Server:
             cursor = connection.execute(statement, params)
             return cursor.fetchall() if cursor.description else []
 
+    def is_idle(self):
+        """No user's job is running or due within a minute. Work that is put off for longer is not waited for."""
+        soon = "claim IS NOT NULL OR ready_at < now() + interval '1 minute'"
+        return not self.sql(f"SELECT 1 FROM memobase_job WHERE user_id IS NOT NULL AND ({soon}) LIMIT 1")
+
     def new_project(self, **columns):
         """The key of a new project, made without the second or two that a command takes to start."""
         project, key = "p" + secrets.token_hex(6), "sk-" + secrets.token_hex(16)
