@@ -34,15 +34,19 @@ def stamp(write: Write, entries: Iterable[IndexEntry]) -> None:
 
 def index_memory(write: Write, memory: Memory, past: MemoryVersion | None = None) -> None:
     """Index a memory's current words, or those of a version that is no longer true."""
+    if entries := memory_entries(memory, write.user, past):
+        stamp(write, entries)
+        sql.insert(entries)
+
+
+def memory_entries(memory: Memory, user: EndUser, past: MemoryVersion | None = None) -> list[IndexEntry]:
     if memory.private or memory.kind == Kind.SUMMARY or memory.state == State.HIDDEN:
-        return
+        return []
     text = (past or memory).content
-    said_on = (past.valid_from if past else memory.said_at).astimezone(write.user.zone).date()
+    said_on = (past.valid_from if past else memory.said_at).astimezone(user.zone).date()
     slot = f"{memory.topic} {memory.sub_topic}".replace("_", " ")
     unnamed = [] if past else [entity for entity in memory.entities if entity not in text]
-    entries = _entries(text, said_on, pack(" ".join([slot, memory.key, *unnamed])), memory_id=memory.pk, past=past)
-    stamp(write, entries)
-    sql.insert(entries)
+    return _entries(text, said_on, pack(" ".join([slot, memory.key, *unnamed])), memory_id=memory.pk, past=past)
 
 
 def touch(write: Write, entries: QuerySet[IndexEntry]) -> None:
