@@ -134,8 +134,6 @@ def _forget_messages(write: Write, messages: QuerySet[Message]) -> None:
         _remove_blobs(write, blobs.filter(messages=None))
         for blob in blobs.iterator(chunk_size=20):
             _cut_out(blob, by_blob[blob.pk], words)
-        # The reply to a failed attempt may quote its whole prompt.
-        write.user.buffer.filter(namespace__in={m.namespace for m in chunk}).exclude(reply="").update(reply="")
 
 
 def _remove_messages(write: Write, messages: Sequence[Message]) -> None:

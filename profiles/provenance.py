@@ -3,7 +3,7 @@
 from typing import Literal
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from blobs.models import Message
 from memobase.access import Access
@@ -27,8 +27,13 @@ class Link(Output):
 
 def sources_of(access: Access, user: EndUser, memory_id: UUID) -> QuerySet[Source]:
     memory = reading.memory(access, user, memory_id)
-    seen = Q(message__in=_messages(access, user)) | Q(parent__in=reading.memories(access, user))
-    return memory.sources.filter(seen).select_related("message", "parent")
+    return visible_sources(access, user).filter(memory=memory).select_related("message", "parent")
+
+
+def visible_sources(access: Access, user: EndUser) -> QuerySet[Source]:
+    messages = _messages(access, user).filter(pk=OuterRef("message"))
+    parents = reading.memories(access, user).filter(pk=OuterRef("parent"))
+    return Source.objects.filter(Exists(messages) | Exists(parents))
 
 
 def derived_from_memory(access: Access, user: EndUser, memory_id: UUID) -> QuerySet[Source]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar, cast
 
 from django.db import connection, transaction
-from django.db.models import Case, Max, OuterRef, Prefetch, Q, Subquery, When
+from django.db.models import Case, Max, OuterRef, Prefetch, Subquery, When
 from django.utils.timezone import now
 
 from blobs.models import GeneralBlob, Message
@@ -15,6 +15,7 @@ from memobase.models import EndUser, Project
 from memobase.users import existing
 from profiles import reading
 from profiles.models import Kind, MemoryVersion, Source
+from profiles.provenance import visible_sources
 from sync.transfer import records
 from sync.transfer.records import Part
 
@@ -97,9 +98,8 @@ def _buffer_part(access: Access, blob: GeneralBlob) -> records.BufferPart | None
 def _memories(access: Access, user: EndUser) -> Iterator[records.MemoryRecord]:
     # One that awaits its rebuild has no words, but its sources and its untainted history would be lost without it.
     rows = access.visible(user.memories.all()) if access.is_project_key else reading.memories(access, user)
-    sources = Source.objects.order_by("pk")
-    if not access.is_project_key or access.only is not None:
-        sources = sources.filter(Q(message__in=access.visible(user.messages.all())) | Q(parent__in=rows))
+    is_whole = access.is_project_key and access.only is None
+    sources = (Source.objects if is_whole else visible_sources(access, user)).order_by("pk")
     history = access.visible(MemoryVersion.objects.order_by("created_at", "pk"))
     layer = Case(When(kind=Kind.PERSONA, then=3), When(kind=Kind.SCENE, then=2), default=1)
     rows = rows.prefetch_related(Prefetch("history", history), Prefetch("sources", sources))

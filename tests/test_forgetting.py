@@ -17,7 +17,7 @@ from profiles.models import EventBlob, Kind, Memory, State
 from profiles.recall.layout import CLOSING, OPENING
 from profiles.recall.words import pack
 from profiles.schemas import MemoryEdit, NewMemory
-from tests.model_server import echo, op, reply
+from tests.model_server import echo, error, op, reply
 from tests.talk import contents, flush, say, states
 
 
@@ -129,6 +129,50 @@ def test_a_memory_is_rebuilt_from_the_message_that_confirmed_it(cast, marker):
     memory.refresh_from_db()
     assert (memory.content, memory.state) == ("I row a lot.", State.CURRENT)
     assert [version.reason for version in memory.history.all()] == ["rebuilt"]
+
+
+def test_a_memory_that_was_said_three_times_outlives_its_first_message(cast):
+    first, *_ = [tell(cast, "I keep bees.") for _ in range(3)]
+
+    forget(cast, first)
+    rebuild(cast)
+
+    assert contents(cast) == ["I keep bees."]
+    assert memory_with(cast, "bees").sources.count() == 2
+
+
+def test_a_memory_stays_hidden_while_the_model_is_down(cast, marker):
+    first = tell(cast, f"I row with {marker}.")
+    tell(cast, "I row a lot.", script=lambda call: reply(op("confirm", 1, known=1)))
+    forget(cast, first)
+
+    cast.model.default = lambda call: error(503)
+    assert cast.run_jobs("rebuild")
+    assert contents(cast) == []
+    rebuild(cast)
+    assert contents(cast) == ["I row a lot."]
+
+
+@pytest.mark.parametrize("failure", [lambda call: call.prompt, lambda call: error(403, call.prompt)])
+def test_a_failed_attempt_does_not_keep_a_deleted_memory(cast, marker, failure):
+    memory = create_memory(cast.access, cast.user, NewMemory(content=marker, topic="pets", sub_topic="dog"))
+    say(cast, "My dog is ill.")
+    flush(cast, failure)
+    assert tables_with(marker) & {"buffer_bufferzone", "memobase_job"}
+
+    forget_memory(cast.access, cast.user, memory.pk)
+
+    assert tables_with(marker) == set()
+
+
+def test_a_copy_is_found_in_an_unspaced_script(cast):
+    said = tell(cast, "我的狗叫饼干")
+    tell(cast, "我的狗病了", script=lambda call: reply(op("add", 1, "狗饼干病了"), summary="- 饼干病了"))
+
+    forget(cast, said)
+    rebuild(cast)
+
+    assert contents(cast) + summaries(cast) == ["我的狗病了", "- 我的狗病了"]
 
 
 def test_an_earlier_wording_taints_a_memory_that_no_longer_holds_it(cast, marker):

@@ -53,6 +53,7 @@ def test_a_deleted_message_leaves_search_and_context_at_once(ada, marker):
     assert ada.delete(f"messages/{said}").status_code == 204
 
     assert marker not in str(ada.search(marker)) + ada.context(marker, session="s")
+    assert marker not in ada.get("changes", params={"after": 0}).text + ada.get("export").text
     assert tables_with(marker, ada.server.sql) == set()
     assert ada.contents("messages") == ["I live in Lisbon."]
     eventually(lambda: [event["summary"] for event in ada.all("events")] == ["- I live in Lisbon."])

@@ -1,6 +1,8 @@
 """`memobase import-memobase`, on a database with the oddities that real ones have."""
 
+import json
 import re
+import subprocess
 import uuid
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
@@ -9,8 +11,9 @@ import httpx
 import pytest
 from psycopg.types.json import Jsonb
 
-from tests.harness import KEY, eventually
+from tests.harness import KEY, clean_environment, eventually
 from tests.memobase_database import memobase_database
+from tests.test_memobase_sdks import CACHE, sdk_python  # noqa: F401 (a fixture)
 
 PLACEHOLDER, SHOP_KEY = "sk-__root__-placeholder", "sk-Old-shop-a1b2c3"
 JSON_NULL = Jsonb(None)
@@ -131,6 +134,26 @@ def test_profiles_events_blobs_and_context_read_as_they_did(moved, v1):
     context = v1(f"users/context/{moved.user}")["context"]
     assert "- contact_info::city: Porto\n- contact_info::city: Lisbon\n" in context
     assert "## Past Events:\n- Moved to Porto\n- Keeps bees // info\n---" in context
+
+
+def test_the_unmodified_sdk_reads_the_same(moved, server, sdk_python):  # noqa: F811
+    script = """if True:
+        import json, sys
+        from memobase import MemoBaseClient
+        user = MemoBaseClient(project_url=sys.argv[1], api_key=sys.argv[2]).get_user(sys.argv[3])
+        profiles = [[p.topic, p.sub_topic, p.content] for p in user.profile()]
+        print(json.dumps([profiles, user.event()[0].event_data.model_dump(), user.context()]))
+    """
+    command = [sdk_python, "-I", "-c", script, server.url, SHOP_KEY, moved.user]
+    done = subprocess.run(command, cwd=CACHE, env=clean_environment(), capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+
+    profiles, event, context = json.loads(done.stdout)
+    assert [content for _, _, content in profiles] == [content for content, _ in PROFILES]
+    assert profiles[2][:2] == [" Odd Name", "支付"]
+    assert event == EVENT
+    assert "contact_info::city: Porto" in context
+    assert "- Keeps bees // info" in context
 
 
 def test_gists_are_embedded_anew(moved, server, v1):

@@ -26,6 +26,8 @@ from profiles.withdrawal import hiding
 NO_MODEL_WAIT_SECONDS = 600
 # After this many runs in which the model failed on an item, the item is settled without the model.
 MAX_FAILURES = 8
+# Of the messages that only confirmed a memory, this many of the latest are read.
+MAX_REPEATS = 10
 
 
 def rebuild(lease: Lease) -> float | None:
@@ -109,7 +111,8 @@ class _Run:
         kept, cited = _last_kept(pk), self._readable(yields__memory=pk)
         is_lapsed_summary = self.memories.filter(pk=pk, kind=Kind.SUMMARY, expires_at__lte=now()).exists()
         news = cited.filter(blob__event_link__event__created_at__gt=kept.created_at) if kept else cited
-        messages = list(cited) if news.exists() and not is_lapsed_summary else []
+        repeats = self._readable(yields__memory=pk, yields__worded=False).reverse().values("pk")[MAX_REPEATS:]
+        messages = list(cited.exclude(pk__in=repeats)) if news.exists() and not is_lapsed_summary else []
         answer = self._ask(messages)
         with writing(self.lease.user) as write:
             memory = self.memories.filter(pk=pk).first()

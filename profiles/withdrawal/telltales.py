@@ -4,8 +4,9 @@ A prompt shows more than the messages that a memory cites, so the model may writ
 A word that only the withdrawn text held gives such a copy away.
 """
 
+import sys
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import regex
@@ -18,7 +19,6 @@ from profiles.recall.words import UNSPACED, digest, telling_words
 _RUN = regex.compile(rf"(?V1)([{UNSPACED}]+)|([[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]{{3,}})")
 # The model writes these without being told them: its names for the speakers, and the parts of a date.
 _MODELS_OWN = regex.compile(r"user|assistant|用户|助手|\d{1,4}")
-_DIGEST_BYTES = 8
 # With more words than this, PostgreSQL's regular expressions are slower than reading every row.
 _MAX_ALTERNATIVES = 200
 
@@ -31,19 +31,17 @@ def spellings(text: str) -> set[str]:
     return found
 
 
-def telltales(texts: Iterable[str], elsewhere: QuerySet[IndexEntry]) -> set[str]:
+def telltales(texts: Iterable[str], elsewhere: Iterable[QuerySet[IndexEntry]]) -> set[str]:
     """The words of `texts` that no entry of `elsewhere` holds in any inflection."""
     forms = {
-        word: {digest(form) for form in telling_words(word)}
+        word: {int.from_bytes(digest(form), sys.byteorder) for form in telling_words(word)}
         for word in set().union(*map(spellings, texts))
         if not _MODELS_OWN.fullmatch(word)
     }
-    unseen: set[bytes] = set().union(*forms.values())
-    for packed in elsewhere.values_list("terms", flat=True).iterator():
-        if not unseen:
-            break
-        terms = bytes(packed)
-        unseen.difference_update(terms[at : at + _DIGEST_BYTES] for at in range(0, len(terms), _DIGEST_BYTES))
+    unseen: set[int] = set().union(*forms.values())
+    packed = chain.from_iterable(entries.values_list("terms", flat=True).iterator() for entries in elsewhere)
+    while unseen and (terms := next(packed, None)) is not None:
+        unseen.difference_update(memoryview(terms).cast("Q"))
     return {word for word, digests in forms.items() if digests & unseen}
 
 

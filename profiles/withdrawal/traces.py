@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils.timezone import now
 
 from blobs.models import GeneralBlob, Message
@@ -19,7 +19,7 @@ from profiles.recall.layout import FRAME
 from profiles.withdrawal import hiding
 from profiles.withdrawal.telltales import mentioning, mentions, telltales
 
-ERASED_REPLY = "[erased]"
+ERASED = "[erased]"
 
 
 @dataclass(frozen=True)
@@ -59,13 +59,16 @@ def withdraw_memories(write: Write, memories: Sequence[Memory]) -> None:
     open_versions = versions.filter(audience=[])
     namespaces = set(open_versions.values_list("namespace", flat=True))
     events = _events_of(said_ids) | {memory.event_id for memory in memories if memory.event_id}
+    for row in (memory for memory in memories if memory.kind == Kind.PROFILE and not memory.audience):
+        slot = {"id": None, "topic": row.topic, "sub_topic": row.sub_topic}
+        imported = write.user.events.filter(namespace=row.namespace, profile_delta__contains=[slot])
+        events.update(imported.values_list("pk", flat=True))
     # An event is a moment older than the memories that came with it.
     starts = UserEvent.objects.filter(pk__in=events).values_list("created_at", flat=True)
     since = min([*starts, *(memory.created_at for memory in memories), *versions.values_list("created_at", flat=True)])
 
     texts = open_versions.filter(memory__in=facts).values_list("content", flat=True)
-    elsewhere = _other_origins(write, namespaces, since, said_ids).exclude(memory__in=ids)
-    trail = Trail(namespaces, since, telltales(texts, elsewhere))
+    trail = Trail(namespaces, since, telltales(texts, _other_origins(write, namespaces, since, said_ids, ids)))
     # A memory of the same messages has their words in its own right.
     siblings = Source.objects.filter(message__in=said_ids)
     summaries = set(siblings.filter(memory__kind=Kind.SUMMARY).values_list("memory", flat=True))
@@ -82,23 +85,25 @@ def _events_of(message_ids: Any) -> set[UUID]:
 
 
 def _other_origins(
-    write: Write, namespaces: set[str], since: datetime, message_ids: Collection[UUID]
-) -> QuerySet[IndexEntry]:
+    write: Write,
+    namespaces: set[str],
+    since: datetime,
+    message_ids: Collection[UUID],
+    memory_ids: Collection[UUID] = (),
+) -> list[QuerySet[IndexEntry]]:
     """What else the model could have had a word from."""
-    independent = Memory.objects.filter(user=write.user, namespace__in=namespaces, audience=[]).exclude(
-        pk__in=_model_wrote(write, since).values("memory")
-    )
-    independent = independent.exclude(sources__message__in=message_ids).filter(kind__in=store.FACT_KINDS)
-    said = Message.objects.filter(user=write.user, namespace__in=namespaces).exclude(pk__in=message_ids)
-    return IndexEntry.objects.filter(Q(message__in=said) | Q(memory__in=independent), user=write.user)
-
-
-def _model_wrote(write: Write, since: datetime) -> QuerySet[MemoryVersion]:
-    return MemoryVersion.objects.filter(memory__user=write.user, author=store.MODEL, created_at__gte=since)
+    said = write.user.messages.filter(namespace__in=namespaces).exclude(pk__in=message_ids)
+    known = write.user.memories.filter(namespace__in=namespaces, audience=[], kind__in=store.FACT_KINDS)
+    reworded = MemoryVersion.objects.filter(memory=OuterRef("pk"), author=store.MODEL, created_at__gte=since)
+    independent = known.filter(~Exists(reworded)).exclude(sources__message__in=message_ids).exclude(pk__in=memory_ids)
+    entries = write.user.index_entries
+    return [entries.filter(message__in=said), entries.filter(memory__in=independent)]
 
 
 def _copies(write: Write, trail: Trail) -> set[UUID]:
-    written = _model_wrote(write, trail.since).filter(namespace__in=trail.namespaces)
+    written = MemoryVersion.objects.filter(
+        memory__user=write.user, namespace__in=trail.namespaces, author=store.MODEL, created_at__gte=trail.since
+    )
     found = set(mentioning(written, "content", trail.words, select="memory"))
     for field in ("entities", "topic", "sub_topic"):
         found.update(mentioning(Memory.objects.filter(pk__in=written.values("memory")), field, trail.words))
@@ -113,7 +118,8 @@ def _clear_record(write: Write, trail: Trail, event_ids: set[UUID], memories: Qu
     write.removed_entries = True
     later = UserEvent.objects.filter(user=write.user, namespace__in=trail.namespaces, created_at__gte=trail.since)
     # Any later prompt may have shown the words, and a reply may quote all of its prompt.
-    later.exclude(reply__in=["", ERASED_REPLY]).update(reply=ERASED_REPLY)
+    later.exclude(reply__in=["", ERASED]).update(reply=ERASED)
+    _clear_failures(write, trail)
     stale = set(later.filter(pk__in=event_ids).values_list("pk", flat=True))
     for field in ("summary", "tags", "profile_delta"):
         stale.update(mentioning(later, field, trail.words))
@@ -128,6 +134,14 @@ def _clear_record(write: Write, trail: Trail, event_ids: set[UUID], memories: Qu
     for event in UserEvent.objects.filter(pk__in=stale).iterator():
         _blank_event(write, event, names, trail.words)
     _drop_returned_context(write, trail)
+
+
+def _clear_failures(write: Write, trail: Trail) -> None:
+    """A failed attempt keeps the model's reply, and an endpoint's error may quote the request."""
+    attempts = write.user.buffer.filter(namespace__in=trail.namespaces)
+    attempts.exclude(status="done").exclude(reply="").update(reply="")
+    for rows in (attempts.exclude(error=""), write.user.jobs.exclude(error="")):
+        rows.filter(pk__in=list(mentioning(rows, "error", trail.words))).update(error=ERASED)
 
 
 def _row_of(change: dict[str, Any]) -> object:

@@ -192,7 +192,9 @@ def _memories(write: Write, batch: Sequence[MemoryRecord]) -> int:
             sources[memory.pk, source_id] = Source(memory_id=memory.pk, worded=part.worded, **end)
         cited["memory"][record.id] = memory.pk
         stored.append((memory, _history(record, memory)))
-    sql.insert([*(row for memory, history in stored for row in (memory, *history)), *sources.values()])
+    entries = [entry for memory, _ in stored for entry in indexing.memory_entries(memory, user)]
+    indexing.stamp(write, entries)
+    sql.insert([*(row for memory, history in stored for row in (memory, *history)), *sources.values(), *entries])
     for memory, history in stored:
         _announce(write, memory, has_past=any(version.valid_to for version in history))
     return len(new)
@@ -212,7 +214,6 @@ def _announce(write: Write, memory: Memory, *, has_past: bool) -> None:
     if memory.state == State.HIDDEN:
         hiding.schedule_rebuild(write, memory)
         return
-    indexing.index_memory(write, memory)
     if has_past:
         hiding.index_history(write, memory)
     write.log(Action.CREATE, memory.layer, memory.pk, memory.namespace, memory.audience, version=memory.version)

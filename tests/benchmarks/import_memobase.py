@@ -21,6 +21,14 @@ from memobase.models import EndUser
 user = EndUser.objects.get(external_id="{LARGEST}")
 forget_user(Access(user.project), user)
 """
+FORGET_MESSAGES = f"""
+from buffer.forgetting import forget_message
+from memobase.access import Access
+from memobase.models import EndUser
+user = EndUser.objects.get(external_id="{LARGEST}")
+for message in user.messages.filter(role="user").order_by("seq")[:10]:
+    forget_message(Access(user.project), user, message.pk)
+"""
 # A quarter of the rows are one user's, and the others' are spread evenly.
 OWNER = f"""('00000000-0000-4000-8000-' || lpad((CASE WHEN n %% 4 = 0 THEN 0 ELSE n / 4 %% {USERS} END)::text, 12, '0')
     )::uuid, '__root__'"""
@@ -67,9 +75,11 @@ def main(rows=100_000):
         server.command("migrate")
         fill(old, rows)
         print("| Command | Seconds | Its CPU seconds | Peak MB |\n|---|---|---|---|")
+        measure(server, "starting a command", "shell", "-c", "pass")
         measure(server, f"import-memobase, {rows:,} rows of {USERS} users", "import-memobase", old.url)
         measure(server, "the same again", "import-memobase", old.url)
         measure(server, f"export, one user of {rows // 4:,} rows", "export", "user.jsonl", "--user", LARGEST)
+        measure(server, "deleting their 10 oldest messages, one by one", "shell", "-c", FORGET_MESSAGES)
         measure(server, "deleting that user", "shell", "-c", DELETE)
         measure(server, "import of that file", "import", "user.jsonl")
 
