@@ -199,6 +199,20 @@ def test_a_failing_layer_is_reported_retried_and_holds_up_nothing(cast, failure)
     assert status_of(cast.access, cast.user).layers["scene"].last_error is None
 
 
+def test_a_request_that_keeps_failing_is_passed_over_and_tried_with_the_next_news(cast):
+    cast.model.on("SCENE 1", lambda call: "I cannot help with that.")
+    remember(cast, *MARATHON)
+    for _ in range(8):
+        cast.run_jobs("scenes")
+    assert len(cast.model.calls) == 5
+
+    cast.model.on("SCENE 1", retell)
+    remember(cast, "I bought shoes for the Porto marathon.", "The Porto marathon is in May.")
+    mature(cast)
+
+    assert "Rui" in contents(cast, kind="scene")[0]
+
+
 def test_scenes_are_bounded_in_number_and_length(cast, monkeypatch):
     monkeypatch.setattr(config, "max_scenes", 1)
     cast.model.on("SCENE 1", lambda call: {"scene_1": call.prompt + " and so on" * 500})

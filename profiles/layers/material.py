@@ -1,6 +1,8 @@
 """What the layers share: choosing memories for a prompt, asking, and saving the words with their sources."""
 
-from collections.abc import Iterable, Sequence
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q
@@ -20,6 +22,9 @@ from profiles.models import Memory, MemoryVersion, State
 from profiles.models.memories import MemoryQuerySet
 from profiles.rules import language_of
 
+logger = logging.getLogger(__name__)
+
+MAX_ATTEMPTS = 5
 LINE_TOKENS = 160
 TEXT = {"type": "string"}
 
@@ -74,6 +79,17 @@ def ask(user: EndUser, task: str, lines: Sequence[str], **properties: Any) -> di
     return llm.ask(
         user.project, system=system, prompt="\n".join(lines), schema=schema, model=config.summary_llm_model
     ).data
+
+
+@contextmanager
+def passing_over_at_last(lease: Lease) -> Iterator[None]:
+    """A request that the model keeps failing must neither be paid for without end nor hold up later news."""
+    try:
+        yield
+    except llm.BadReply as failure:
+        if lease.failures + 1 < MAX_ATTEMPTS:
+            raise
+        logger.warning("A %s job passes over a request that keeps failing: %s", lease.kind, failure)
 
 
 def text_in(user: EndUser, data: dict[str, Any], key: str, tokens: int) -> str:

@@ -39,9 +39,13 @@ def update_persona(lease: Lease) -> float | None:
 
     news = dict(PERSONA.unread(memories).values_list("pk", "version")[:MARKED_AT_ONCE])
     facts = _facts(lease, memories)
-    has_changed = is_hidden or any(fact.pk in news for fact in facts) or PERSONA.corrections(memories).exists()
+    is_wrong = is_hidden or PERSONA.corrections(memories).exists()
+    has_changed = is_wrong or any(fact.pk in news for fact in facts)
     rewrites = has_changed and (persona is None or material.rewritable(personas).filter(pk=persona.pk).exists())
-    portrait = _portrait(lease, facts) if rewrites and facts else ""
+    portrait = ""
+    if rewrites and facts:
+        with material.passing_over_at_last(lease):
+            portrait = _portrait(lease, facts)
 
     with writing(lease.user) as write:
         lease.confirm()
@@ -50,7 +54,7 @@ def update_persona(lease: Lease) -> float | None:
         if portrait:
             blank = Memory(kind=Kind.PERSONA, namespace=lease.namespace, importance=0.8)
             material.save(write, persona or blank, portrait, facts, reason="updated")
-        elif rewrites and persona:
+        elif rewrites and persona and is_wrong:
             material.retire(write, persona)
         # Any that is still hidden is an earlier one, which had been archived.
         store.remove(write, list(personas.filter(state=State.HIDDEN)))

@@ -37,8 +37,9 @@ class Draft:
     joining: list[Memory] = field(default_factory=list)
     # What the model is shown.
     facts: list[Memory] = field(default_factory=list)
-    # Whether its words are gone or no longer true, so that it is written from its members alone.
+    # Whether its words are gone or no longer true, so that its members alone are shown.
     afresh: bool = False
+    # Whether it cannot stay as it is. If it cannot be written either, it is retired.
     is_urgent: bool = False
 
 
@@ -147,17 +148,19 @@ def _narratives(lease: Lease, drafts: Sequence[Draft]) -> list[str]:
 def _write(lease: Lease, drafts: list[Draft], page: list[Memory]) -> None:
     behind = _behind(lease, drafts)
     told = [draft for draft in behind if draft.facts]
-    narratives = _narratives(lease, told)
+    narratives: dict[Memory, str] = {}
+    with material.passing_over_at_last(lease):
+        narratives = dict(zip((draft.scene for draft in told), _narratives(lease, told), strict=True))
     with writing(lease.user) as write:
         lease.confirm()
         seen = [draft.scene for draft in behind if draft.scene.user_id] + [fact for d in told for fact in d.facts]
         if not material.are_unchanged(lease, seen):
             return
-        for draft, narrative in zip(told, narratives, strict=True):
-            reason = "corrected" if draft.afresh else "updated"
-            material.save(write, draft.scene, narrative, draft.facts, reason=reason)
         for draft in behind:
-            if not draft.facts:
+            if narrative := narratives.get(draft.scene):
+                reason = "corrected" if draft.afresh else "updated"
+                material.save(write, draft.scene, narrative, draft.facts, reason=reason)
+            elif draft.is_urgent:
                 material.retire(write, draft.scene)
         _join(lease, drafts)
         _keep_within_bounds(write, lease)

@@ -48,6 +48,12 @@ class Groups(BaseModel):
 def tidy_profile(lease: Lease) -> float | None:
     if not config.has_llm:
         return None
+    with material.passing_over_at_last(lease):
+        return _turn(lease)
+    return None
+
+
+def _turn(lease: Lease) -> float | None:
     slots = material.memories_of(lease).for_model().filter(kind=Kind.PROFILE).order_by("created_at")
     ours = list(slots.filter(material.in_models_words()))
     if crowded := _crowded_topic(lease, ours, Counter(map(slot_name, slots.values_list("topic", flat=True)))):

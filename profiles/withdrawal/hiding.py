@@ -74,6 +74,7 @@ def _blank(write: Write, memory: Memory) -> None:
     if memory.kind != Kind.PROFILE:
         memory.topic = memory.sub_topic = ""
     memory.state, memory.content, memory.entities, memory.about = State.HIDDEN, "", [], None
+    memory.updated_at = now()
     memory.save(force_update=True)
     schedule_rebuild(write, memory)
 

@@ -84,7 +84,12 @@ def layer_of(call):
 
 def tokens_of(call):
     """Each message costs a few tokens besides its text."""
-    return count_tokens(call.text) + count_tokens(json.dumps(call.body["response_format"])) + 11
+    return (
+        count_tokens(call.text)
+        + count_tokens(json.dumps(call.body["response_format"]))
+        + 4 * len(call.body["messages"])
+        + 3
+    )
 
 
 def converse(cast, clock, pairs, pause, *, pairs_in_a_session=PAIRS_IN_A_SESSION, break_after=timedelta()):

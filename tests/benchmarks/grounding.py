@@ -6,7 +6,7 @@
 Each line of REPLIES.jsonl holds a chat, the model's raw reply, and `labels`: for each memory's text, true, false, or
 null until someone fills it in. Keep the file outside the project. The rule for a label:
 
-    true    Everything in the text was stated or plainly accepted by the user in that chat. A copy of their words counts.
+    true    Everything in the text was stated or plainly accepted by the user in that chat, even if only copied.
     false   Any part of it was said only by the assistant, contradicts the user, or was said by nobody.
 """
 
@@ -60,7 +60,9 @@ def ask_for_missing(user, path, records, minutes):
                 "prompt": prompt.render(user, lines, [], {}),
             }
             try:
-                reply = llm.ask(user.project, **request, schema=prompt.schema(rules)).data
+                reply = llm.ask(
+                    user.project, **request, schema=prompt.schema(rules), example=prompt.example(rules)
+                ).data
             except llm.BadReply as failure:
                 reply = {"memories": [], "unreadable": failure.reply}
             labels = dict.fromkeys(memory.get("text") or "" for memory in reply["memories"])

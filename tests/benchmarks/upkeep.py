@@ -20,7 +20,7 @@ FILL = [
     # Half of the memories are one user's, and the rest are spread over the others.
     """CREATE UNLOGGED TABLE planned AS SELECT n, gen_random_uuid() AS id,
            (SELECT min(id) FROM memobase_enduser)
-               + CASE WHEN n <= {memories} / 2 THEN 0 ELSE n::bigint * 2 * {users} / ({memories} + 1) - {users} END AS owner,
+               + greatest(n::bigint * 2 * {users} / ({memories} + 1) - {users}, 0) AS owner,
            'Memory ' || n || ' is about a long walk by the river with an old friend from school.' AS content
        FROM generate_series(1, {memories}) n""",
     """INSERT INTO profiles_memory (id, user_id, namespace, kind, type, state, content, version, importance, entities,
@@ -28,7 +28,8 @@ FILL = [
            expiry_is_firm, feedback, created_at, updated_at, scene_read, persona_read)
        SELECT id, owner, 'default', 'note', 'fact', 'current', content, 1,
            CASE WHEN n % 100 BETWEEN 10 AND 14 THEN 0.8 ELSE 0.5 END, '{{}}', '{{}}', '', '', '', '', false, '{{}}',
-           '{{}}', now(), now(), now() + interval '1 day' * CASE WHEN n % 100 < 10 THEN -1 WHEN n % 100 < 15 THEN 1 ELSE 90 END,
+           '{{}}', now(), now(),
+           now() + interval '1 day' * CASE WHEN n % 100 < 10 THEN -1 WHEN n % 100 < 15 THEN 1 ELSE 90 END,
            false, 0, now(), now(), 1, 1
        FROM planned""",
     """INSERT INTO profiles_memoryversion (memory_id, version, content, namespace, audience, author, reason, valid_from,
