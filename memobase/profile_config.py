@@ -69,13 +69,13 @@ class ProfileConfig(BaseModel):
     event_tags: list[Label] | None = None
 
 
-def _line_of(node: yaml.Node, path: tuple[int | str, ...]) -> int:
+def _line_of(node: yaml.Node | None, path: tuple[int | str, ...]) -> int:
     for step in path:
         if isinstance(node, yaml.MappingNode):
             node = next((value for key, value in node.value if key.value == step), node)
         elif isinstance(node, yaml.SequenceNode) and isinstance(step, int):
             node = node.value[step]
-    return node.start_mark.line + 1
+    return node.start_mark.line + 1 if node else 1
 
 
 @lru_cache(maxsize=256)

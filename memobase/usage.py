@@ -59,7 +59,7 @@ def count_refused_insert(project: Project) -> None:
 def by_day(project: Project, days: int) -> list[Day]:
     """Today first, with zeros for the days on which nothing happened."""
     dates = [localdate() - timedelta(days=back) for back in range(days)]
-    sums = project.usage.filter(day__in=dates).values_list("day").annotate(*map(Sum, Day._fields[1:]))
+    sums = project.usage.filter(day__in=dates).values_list("day").annotate(*(Sum(name) for name in Day._fields[1:]))
     counted = {row[0]: Day(*row) for row in sums}
     return [counted.get(day, Day(day)) for day in dates]
 

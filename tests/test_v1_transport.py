@@ -247,7 +247,7 @@ def test_the_openapi_document_describes_v1(server):
     context = document["paths"]["/api/v1/users/context/{user_id}"]["get"]
     assert {"user_id", "chats_str", "topic_limits_json"} <= {parameter["name"] for parameter in context["parameters"]}
     for name in re.findall(r'#/components/schemas/([^"]+)', json.dumps(operations)):
-        assert name in document["components"]["schemas"]
+        assert name.isalnum() and name in document["components"]["schemas"]
 
 
 @settings(derandomize=True, max_examples=200, deadline=None)

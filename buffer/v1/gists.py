@@ -3,6 +3,7 @@
 A gist is a note, or a profile row that came with an event. With no model set, messages stand in for them.
 """
 
+import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -30,6 +31,8 @@ MAX_DAYS = 365_000
 # Matches are dropped after ranking for their age or their event, so more are asked for than are wanted.
 _SPARE_MATCHES = 3
 _EXCERPT_CHARACTERS = 600
+# Imported gists bring their own dash. A minus sign is not one.
+_BULLETED = re.compile(r"-(?!\d)")
 
 _MESSAGES = """
     blobs_message s
@@ -76,7 +79,7 @@ class Gist:
     def line(self) -> str:
         text = self.content if self.speaker in (None, "user") else f"{self.speaker}: {self.content}"
         text = " ".join(text.splitlines())
-        return text if text.startswith("- ") else f"- {text}"
+        return text if _BULLETED.match(text) else f"- {text}"
 
     @cached_property
     def tokens(self) -> int:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
+from types import NoneType
 from typing import Any, get_origin, get_type_hints
 
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
@@ -15,7 +16,7 @@ from rest_framework.views import APIView
 
 from memobase.access import Access
 from memobase.api.v1.queries import read_query
-from memobase.api.v1.wire import Bare, Envelope, Errno, Id, Mistake, Mistakes, failure, mistakes_in, success
+from memobase.api.v1.wire import Bare, Errno, Id, Mistake, Mistakes, envelope_of, failure, mistakes_in, success
 from memobase.api.views import JSONView, query_parameters
 from memobase.credentials import authenticate, bearer_secret
 from memobase.errors import Forbidden, Problem, Unauthorized
@@ -52,8 +53,8 @@ class V1View(JSONView):
             raise Errno(500, "This user does not exist. Create them first.")
         return self.user
 
-    def dispatch(self, request: HttpRequest, **path: str) -> HttpResponse:  # type: ignore[override]
-        # DRF's own dispatch would add a tenth to the time of a profile read, for nothing that v1 uses.
+    def dispatch(self, request: HttpRequest, **path: str) -> HttpResponse:
+        # DRF's own dispatch costs time on every read, for negotiation and parsers that v1 does not use.
         started = time.perf_counter()
         try:
             self.identify(request, path.get("user_id"))
@@ -110,8 +111,8 @@ def route(method: Callable[..., Any]) -> Any:
     """Make a handler of a method whose path arguments, `query` and `body` are typed. It returns the envelope's data."""
     hints = get_type_hints(method, include_extras=True)
     answer, query_model, body_type = hints.pop("return"), hints.pop("query", None), hints.pop("body", None)
-    path_fields: dict[str, Any] = {name: (hint, ...) for name, hint in {"user_id": Id, **hints}.items()}
-    path_model = create_model("Path", **path_fields | {"user_id": (Id, None)})
+    path_fields: dict[str, Any] = {"user_id": (Id, None), **{name: (hint, ...) for name, hint in hints.items()}}
+    path_model = create_model("Path", **path_fields)
     fields = query_model.model_fields if query_model else {}
     lists = {name for name, field in fields.items() if get_origin(field.annotation) is list}
 
@@ -148,5 +149,5 @@ def route(method: Callable[..., Any]) -> Any:
         operation_id=f"v1_{method.__qualname__.replace('View.', '_')}",
         request={"application/json": {"type": "object"}} if get_origin(body_type) is dict else body_type,
         parameters=[*typed_path, *query_parameters(query_model)],
-        responses={200: Envelope[answer], 401: Envelope[None], 422: Mistakes},  # type: ignore[valid-type]
+        responses={200: envelope_of(answer), 401: envelope_of(NoneType), 422: Mistakes},
     )(handle)

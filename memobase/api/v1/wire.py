@@ -1,16 +1,16 @@
 """The envelope, error numbers and shared shapes of /api/v1."""
 
-from typing import Annotated, Any, Generic, Literal, TypeVar
+import re
+from functools import cache
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
 from django.http import HttpResponse
-from pydantic import UUID4, UUID5, AfterValidator, BaseModel, ValidationError
+from pydantic import UUID4, UUID5, AfterValidator, BaseModel, ValidationError, create_model
 from pydantic_core import to_json
 
 from memobase.api.problems import as_problem
 from memobase.errors import Problem
-
-Data = TypeVar("Data")
 
 Id = UUID4 | UUID5
 BlobTypeName = Literal["chat", "summary", "doc", "code", "image", "transcript"]
@@ -20,10 +20,11 @@ _HTTP_STATUSES = (401, 429)
 _ERRNO_OF_STATUS = {402: 503, 409: 500, 413: 400, 422: 400}
 
 
-class Envelope(BaseModel, Generic[Data]):
-    data: Data | None
-    errno: int = 0
-    errmsg: str = ""
+@cache
+def envelope_of(data: Any) -> type[BaseModel]:
+    """For the OpenAPI document, in which a name cannot hold brackets."""
+    name = "".join(re.findall(r"\b[A-Z]\w+", str(data))).replace("NoneType", "") or "Empty"
+    return create_model(f"{name}Envelope", data=(data | None, ...), errno=(int, ...), errmsg=(str, ...))
 
 
 class Identified(BaseModel):
