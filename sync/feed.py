@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from memobase import sql
 from memobase.access import Access
@@ -56,7 +56,7 @@ def _follows(entry: Entry, after: int, user: EndUser) -> bool:
     return is_next or (entry.layer, entry.action) == (Layer.USER, Action.DELETE)
 
 
-def _resync(**start: int | str) -> Gone:
+def _resync(**start: Any) -> Gone:
     return Gone("The change log does not reach this cursor. Read the state afresh, and follow from here.", **start)
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 from urllib.parse import urlencode
 
 from pydantic import Field
@@ -38,7 +38,7 @@ def query_with(request: Request, **position: Any) -> str:
 def hold(request: Request, wait: Wait, **position: Any) -> None:
     """Have this answer sent only if nothing happens in time. The view's next run gets `position` in its query."""
     if wait.seconds:
-        request.scope.update(wait=wait, query_string=query_with(request, **position).encode())
+        cast(Any, request).scope.update(wait=wait, query_string=query_with(request, **position).encode())
 
 
 async def long_poll(views: Application, scope: Any, receive: Any, send: Any) -> None:

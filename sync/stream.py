@@ -47,7 +47,7 @@ class StreamQuery(FeedFilter):
     after: Seq | None = None
 
 
-class FeedConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
+class FeedConsumer(AsyncWebsocketConsumer):
     """Sends what was missed, then `ready`, then each change. Subclasses say who is reading.
 
     Nothing is queued for a socket: it reads the next batch from the log once it has sent the last.

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing, suppress
-from typing import Any, Self, Unpack, cast
+from typing import Any, Self, Unpack
 from urllib.parse import parse_qs, urlsplit
 
 from . import shapes
@@ -17,7 +17,7 @@ READS_BY_POST = ("search", "context")
 FIRST_CONNECTION_SECONDS = 1
 # A frame that has reached this machine takes so many turns of the event loop to reach the cache.
 TURNS_TO_HEAR = 3
-RESYNC = {"action": "resync", "layer": "user", "id": None, "namespace": "", "version": 0, "content": None}
+RESYNC = Change(seq=0, action="resync", layer="user", id=None, namespace="", version=0, content=None)
 
 
 class AsyncMemobase:
@@ -136,8 +136,8 @@ class AsyncMemobase:
     async def _changes(self, after: int | None, namespaces: Sequence[str]) -> AsyncGenerator[Change, None]:
         async with aclosing(self._connection.frames(after, namespaces)) as frames:
             async for frame in frames:
-                change = RESYNC | {"seq": frame["after"]} if frame.get("type") == "resync" else frame
+                change: Any = {**RESYNC, "seq": frame["after"]} if frame.get("type") == "resync" else frame
                 if "seq" in change:
                     # The subscriber may recall before the cache's own stream has heard of this.
                     self._cache.drop(change["namespace"])
-                    yield cast(Change, change)
+                    yield change
