@@ -1,6 +1,7 @@
 """L0: the words as said."""
 
 import uuid
+from datetime import datetime, timedelta, timezone
 
 from django.db import models
 from django.utils.timezone import now
@@ -61,3 +62,8 @@ class Message(models.Model):
 
     def __str__(self) -> str:
         return str(self.id)
+
+    def local_time(self, user: EndUser) -> datetime:
+        """When it was said, on the speaker's clock if we know it, else on the user's."""
+        zone = user.zone if self.utc_offset is None else timezone(timedelta(seconds=self.utc_offset))
+        return self.at.astimezone(zone)

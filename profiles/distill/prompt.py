@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta, timezone
 from typing import Any, get_args
 
 from pydantic_core import to_json
@@ -136,8 +135,7 @@ def render(user: EndUser, lines: Sequence[Line], known: Sequence[Memory], sessio
     last_heading = None
     for number, line in enumerate(lines, 1):
         message = line.message
-        zone = user.zone if message.utc_offset is None else timezone(timedelta(seconds=message.utc_offset))
-        heading = f"# {message.at.astimezone(zone):%A %Y-%m-%d}"
+        heading = f"# {message.local_time(user):%A %Y-%m-%d}"
         if message.dated:
             heading += f', dated "{one_line(message.dated)}"'
         if message.session in session_numbers:

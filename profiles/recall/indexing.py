@@ -1,7 +1,7 @@
 """Keeping the index in step with messages and memories, inside the write that changes them."""
 
 from collections.abc import Iterable
-from datetime import date, timedelta, timezone
+from datetime import date
 from typing import Any
 
 from django.db.models import QuerySet
@@ -21,8 +21,7 @@ EMBED_DELAY_SECONDS = 0.2
 
 def message_entries(message: Message, user: EndUser) -> list[IndexEntry]:
     """Unsaved entries, which can be made before the user's lock is taken."""
-    zone = user.zone if message.utc_offset is None else timezone(timedelta(seconds=message.utc_offset))
-    return _entries(message.text, message.at.astimezone(zone).date(), message_id=message.pk)
+    return _entries(message.text, message.local_time(user).date(), message_id=message.pk)
 
 
 def stamp(write: Write, entries: Iterable[IndexEntry]) -> None:
