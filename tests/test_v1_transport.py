@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from urllib.parse import quote, urlencode
 
 import httpx
+import psycopg
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -15,7 +16,7 @@ from hypothesis import strategies as st
 from memobase.api.v1.queries import read_query
 from memobase.api.v1.views import waits_on_model
 from tests.harness import Server, eventually
-from tests.model_server import echo, error
+from tests.model_server import ModelServer, echo, error
 from tests.v1 import NOBODY, V1, chat
 
 TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{6})?Z")
@@ -294,3 +295,27 @@ def test_unescaped_text_in_a_query_is_read_as_it_was_meant(raw, name, values):
 def test_only_requests_that_wait_for_the_model_leave_the_quick_threads(url, waits):
     path, _, query = url.partition("?")
     assert waits_on_model({"path": f"/api/v1/{path}", "query_string": query.encode()}) is waits
+
+
+def test_with_the_embedder_down_no_context_is_lost_and_with_the_database_down_the_checks_say_so(folder, model):
+    with ModelServer() as embedder:
+        embedder.default = lambda call: error(503)
+        with Server(folder, llm_base_url=model.url, embedding_base_url=embedder.url, embedding_api_key="k") as server:
+            v1 = V1(server)
+            v1.tell("I keep bees.")
+            v1.tell("The rent is due.")
+            assert v1.gists("bees") == ["- I keep bees."]
+            assert v1.past("bees?") == ["- I keep bees.", "- The rent is due."]
+            assert v1.get("admin/status_check").status_code == 500
+
+            [(name,)] = server.sql("SELECT current_database()")
+            with psycopg.connect(server.database_url, dbname="template1", autocommit=True) as outside:
+                outside.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+                outside.execute(
+                    "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = %s", [name]
+                )
+                down = [v1.get(path) for path in ("healthcheck", "admin/status_check")]
+                errno = v1.errno("GET", "users/{u}")
+                outside.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+            assert [(response.status_code, list(response.json())) for response in down] == [(500, ["detail"])] * 2
+            assert errno == 503
