@@ -154,7 +154,7 @@ def test_only_its_own_names_are_served_but_probes_may_use_any(serve):
 
 
 def test_behind_tls_the_console_takes_its_own_origin_only(serve):
-    page = httpx.get(f"{serve.url}/admin/login/", headers=PUBLIC, timeout=60)
+    page = httpx.get(f"{serve.url}/admin/login/?next=/admin/", headers=PUBLIC, timeout=60)
     token = page.cookies["csrftoken"]
 
     def log_in(origin):

@@ -32,7 +32,7 @@ def refusal(result):
 
 def logs_in(serve, password):
     with httpx.Client(base_url=serve.url, timeout=60) as browser:
-        browser.get("/admin/login/")
+        browser.get("/admin/login/?next=/admin/")
         form = {"username": "admin", "password": password, "csrfmiddlewaretoken": browser.cookies["csrftoken"]}
         return browser.post("/admin/login/", data=form).is_redirect
 
@@ -140,7 +140,7 @@ def test_hosts_that_start_together_migrate_once_and_share_their_logins(tmp_path)
         with hosts[0], hosts[1], httpx.Client(timeout=60) as browser:
             assert sum(host.output.count("database migrations") for host in hosts) == 1
             (first,) = [host for host in hosts if host.shown("API key").startswith("sk-")]
-            browser.get(f"{hosts[0].url}/admin/login/")
+            browser.get(f"{hosts[0].url}/admin/login/?next=/admin/")
             form = {"username": "admin", "password": first.shown("Password")}
             browser.post(
                 f"{hosts[0].url}/admin/login/", data=form | {"csrfmiddlewaretoken": browser.cookies["csrftoken"]}
