@@ -145,7 +145,7 @@ class _Applier:
 
     def _rows_of_slot(self, memory: Memory) -> list[Memory]:
         ids = self.slots[_slot_of(memory)] if memory.topic else []
-        return list(self.open_to_model.filter(pk__in=ids).order_by("created_at"))
+        return list(self.open_to_model.filter(pk__in=ids).order_by("created_at")) if ids else []
 
     def _confirm(self, memory: Memory, finding: Finding) -> None:
         self.said_before.setdefault(memory.pk, memory.said_at)
