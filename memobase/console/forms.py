@@ -96,7 +96,7 @@ class ProjectForm(forms.ModelForm):
         required=False,
         min_value=0,
         max_value=10**15,
-        help_text="Empty leaves it to the server, which by default sets none.",
+        help_text="Empty means the plan's.",
     )
 
     class Meta:
@@ -106,6 +106,7 @@ class ProjectForm(forms.ModelForm):
             "masked_kinds",
             "mask_before_storage",
             "monthly_token_quota",
+            "plan",
             "timezone",
             "suspended",
         )

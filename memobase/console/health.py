@@ -40,7 +40,9 @@ def health_of(staff: Staff) -> dict[str, Any]:
     queues = backlog.queues(jobs)
     failing = jobs.filter(ready_at__isnull=False, failures__gt=0).select_related("user").order_by("-held_until")
     failing_jobs = list(failing[:FAILURES_SHOWN]) if any(queue.failing for queue in queues.values()) else []
-    lighter = entries.select_related("user").defer("reply", "user__data")
+    lighter = entries.defer("reply")
+    # A join would fetch the user of every failed row before taking the latest few.
+    failed = lighter.filter(status=Status.FAILED).order_by("-updated_at").prefetch_related("user")
     waiting = [lighter.filter(status=status).order_by("created_at").first() for status in ("idle", "processing")]
     return {
         "counts": counts,
@@ -49,7 +51,7 @@ def health_of(staff: Staff) -> dict[str, Any]:
         "queues": _titled(queues),
         "unembedded": count(staff.scoped(IndexEntry.objects.filter(embedder=""), "user__project")),
         "failing_jobs": failing_jobs,
-        "failed": lighter.filter(status=Status.FAILED).order_by("-updated_at")[:FAILURES_SHOWN],
+        "failed": failed[:FAILURES_SHOWN],
     }
 
 

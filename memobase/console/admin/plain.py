@@ -17,7 +17,7 @@ from memobase.console.pages.responses import page
 from memobase.console.site import site
 from memobase.console.staff import staff_of
 from memobase.masking import mask_json
-from memobase.models import EndUser, Project
+from memobase.models import Project
 from profiles.models import State
 from sync.models import Webhook
 
@@ -84,10 +84,8 @@ class PlainAdmin(ScopedAdmin):
 
 def _link(field: Any, row: models.Model) -> str | None:
     target, key = field.related_model, getattr(row, field.attname)
-    if target is None or key is None:
+    if target is None or key is None or not site.is_registered(target):
         return None
-    if target is EndUser:
-        return reverse("admin:user", args=[key])
     return reverse(f"admin:{target._meta.app_label}_{target._meta.model_name}_change", args=[quote(key)])
 
 

@@ -20,7 +20,7 @@ from memobase.errors import Invalid
 from memobase.models import Credential
 
 USABLE_FIRST = (F("revoked_at").desc(nulls_first=True), "-created_at")
-RECENT_BLOBS, TOKENS_SHOWN = 5000, 10
+RECENT_BLOBS, TOKENS_SHOWN = 1000, 10
 
 
 def keys(request: HttpRequest, project_id: str) -> HttpResponse:

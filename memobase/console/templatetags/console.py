@@ -20,7 +20,7 @@ register.filter(is_sample)
 TONES = {
     "good": ("done", "active", "in use", "delivered", "ok", "enabled"),
     "busy": ("processing", "pending", "sample"),
-    "warn": ("archived", "expired", "private", "note", "paused"),
+    "warn": ("archived", "expired", "private", "note", "paused", "dropped"),
     "bad": ("failed", "suspended", "revoked", "FAIL"),
 }
 

@@ -1,0 +1,186 @@
+"""Time and queries of each console page, on a database seeded by SQL.
+
+python -m tests.benchmarks.console [--blobs 1000000]
+
+There is a user for every ten blobs, in ten projects. One user holds 2% of all blobs, and 5% of the blobs are not done.
+Pages are rendered in this process, each on a new database connection, as the server does it.
+"""
+
+import argparse
+import statistics
+import sys
+import time
+
+from tests.benchmarks.services import services
+
+REPEATS = 5
+
+
+def uid(tag, number="n"):
+    return f"('{tag:08x}' || lpad(to_hex({number}), 24, '0'))::uuid"
+
+
+def seed(blobs):
+    """Columns that are not named here are copied from a row of the sample user."""
+    from django.db import connection
+
+    from blobs.models import GeneralBlob, Message
+    from buffer.models import BufferZone
+    from memobase.console.sample import load_sample
+    from memobase.models import Change, Credential, EndUser, Job, Project
+    from profiles.models import EventBlob, IndexEntry, Memory, MemoryVersion, Source, UserEvent
+
+    load_sample(Project.objects.get())
+    users = blobs // 10
+
+    def owner(n="n"):
+        return f"1000 + CASE WHEN ({n}) / 4 % 50 = 0 THEN 0 ELSE ({n}) / 4 * 7919::bigint % {users} END"
+
+    def at(n="n"):
+        return f"now() - interval '30 days' * (1 - ({n}) / {blobs}.0)"
+
+    def fill(model, count, **values):
+        table = model._meta.db_table
+        fields = [f for f in model._meta.concrete_fields if not f.db_returning or f.column in values]
+        names = ", ".join(f'"{f.column}"' for f in fields)
+        chosen = ", ".join(str(values.get(f.column, f'sample."{f.column}"')) for f in fields)
+        print(f"Seeding {count:,} rows of {table}", file=sys.stderr)
+        cursor.execute(
+            f"""INSERT INTO {table} ({names}) SELECT {chosen}
+                FROM (SELECT * FROM {table} LIMIT 1) sample, generate_series(0, {count - 1}) n"""
+        )
+
+    user, project = "1000 + n", "'p' || n % 10"
+    state = "coalesce((ARRAY['failed', 'processing', 'idle', 'idle', 'idle'])[n % 101], 'done')"
+    of_flush = {"user_id": owner("n * 4"), "created_at": at("n * 4"), "updated_at": at("n * 4")}
+    with connection.cursor() as cursor:
+        cursor.execute("SET session_replication_role = replica; SET synchronous_commit = off")
+        fill(Project, 10, id=project, monthly_token_quota=10**6)
+        fill(
+            EndUser,
+            users,
+            id=user,
+            project_id=project,
+            external_id="'user-' || n",
+            data="NULL",
+            updated_at=at("n * 10"),
+        )
+        fill(
+            Credential,
+            users,
+            id=uid(9),
+            user_id=user,
+            project_id=project,
+            secret_hash="md5(n::text)",
+            created_at=at("n * 10"),
+        )
+        due = "CASE WHEN n % 10 = 3 THEN now() + interval '1 day' END"
+        fill(Job, users, user_id=user, kind="'flush'", due_at=due, finished_at=at("n * 10"))
+        fill(GeneralBlob, blobs, id=uid(1), user_id=owner(), created_at=at())
+        fill(Message, blobs, id=uid(2), blob_id=uid(1), user_id=owner(), seq="n", at=at(), session="'s' || n / 5000")
+        fill(
+            BufferZone,
+            blobs,
+            id=uid(3),
+            blob_id=uid(1),
+            user_id=owner(),
+            seq="n",
+            status=state,
+            created_at=at(),
+            updated_at=at(),
+        )
+        fill(IndexEntry, blobs, user_id=owner(), message_id=uid(2), memory_id="NULL", past_id="NULL", embedder="'none'")
+        fill(Change, blobs, user_id=owner(), project_id=f"'p' || ({owner()}) % 10", seq="n")
+        fill(UserEvent, blobs // 4, id=uid(4), reply="''", **of_flush)
+        fill(EventBlob, blobs, blob_id=uid(1), event_id=uid(4, "n / 4"))
+        kind = "CASE WHEN n % 7 = 0 THEN 'profile' ELSE 'note' END"
+        fill(Memory, blobs // 4, id=uid(5), event_id=uid(4), kind=kind, content="'Fact number ' || n", **of_flush)
+        fill(MemoryVersion, blobs // 4, memory_id=uid(5))
+        fill(Source, blobs // 4, memory_id=uid(5), message_id=uid(2, "n * 4"), parent_id="NULL")
+        cursor.execute("VACUUM ANALYZE")
+
+
+def pages():
+    from django.urls import reverse
+
+    from memobase.console.admin.plain import PlainAdmin
+    from memobase.console.site import site
+
+    user, buffers = "/admin/users/1000/", "/admin/buffer/bufferzone/"
+    yield "dashboard", "/admin/"
+    yield "users", "/admin/memobase/enduser/"
+    yield "users, searched", "/admin/memobase/enduser/?q=user-770"
+    yield "search box", "/admin/search/?s=user-770&extended=1"
+    yield "buffers", buffers
+    for query in ("state=failed", "state=done", "project=p0", "user=user-10", "age=over-week", "p=100"):
+        yield f"buffers, {query}", f"{buffers}?{query}"
+    yield "a buffer entry", "/admin/buffers/00000003-0000-0000-0000-000000000000/"
+    yield "an ordinary user", "/admin/users/1010/"
+    yield "the largest user", user
+    for tab in ("memories", "timeline", "sessions", "clients", "playground"):
+        yield f"their {tab}", f"{user}{tab}/"
+    yield "a memory", f"{user}memories/00000005-0000-0000-0000-000000000000/"
+    yield "projects", "/admin/memobase/project/"
+    for tab in ("", "settings/", "webhooks/", "staff/"):
+        yield f"project {tab[:-1] or 'keys'}", f"/admin/projects/p0/{tab}"
+    yield "audit log", "/admin/audit/"
+    for model, table in site._registry.items():
+        if isinstance(table, PlainAdmin) and table.project_path and model.objects.all()[1000:].exists():
+            opts = model._meta
+            yield (
+                f"table of {opts.verbose_name_plural}",
+                reverse(f"admin:{opts.app_label}_{opts.model_name}_changelist"),
+            )
+
+
+def measure(client, url, explain_over):
+    from django.db import connection
+
+    queries, seconds = [], []
+
+    def note(execute, statement, params, many, context):
+        started = time.perf_counter()
+        result = execute(statement, params, many, context)
+        queries.append((time.perf_counter() - started, statement))
+        return result
+
+    for _ in range(REPEATS):
+        connection.close()
+        queries.clear()
+        with connection.execute_wrapper(note):
+            started = time.perf_counter()
+            assert client.get(url).status_code == 200, url
+            seconds.append(time.perf_counter() - started)
+    for taken, statement in queries:
+        if explain_over and taken * 1000 > explain_over:
+            print(f"  {taken * 1000:.0f} ms: …{statement[statement.find(' FROM ') :][:400]}", file=sys.stderr)
+    return f"{statistics.median(seconds) * 1000:.0f} | {len(queries)}"
+
+
+def report(show_over=0):
+    from django.contrib.auth.models import User
+    from django.test import Client
+
+    member, _ = User.objects.get_or_create(username="member", is_staff=True)
+    member.memberships.get_or_create(project_id="p0", role=3)
+    clients = [Client(headers={"host": "localhost"}) for _ in range(2)]
+    clients[0].force_login(User.objects.get(username="admin"))
+    clients[1].force_login(member)
+    print("| Page | Superuser, ms | Queries | Staff of one project, ms | Queries |\n|---|--:|--:|--:|--:|")
+    for name, url in pages():
+        print(f"| {name} | {' | '.join(measure(client, url, show_over) for client in clients)} |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--blobs", type=int, default=200_000)
+    parser.add_argument("--show-over", type=float, default=0, metavar="MS", help="print queries slower than this")
+    options = parser.parse_args()
+    with services():
+        seed(options.blobs)
+        print(f"{options.blobs:,} blobs, {options.blobs // 10:,} users; median of {REPEATS}\n")
+        report(options.show_over)
+
+
+if __name__ == "__main__":
+    main()
