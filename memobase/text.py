@@ -8,9 +8,10 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, StringConstraints
 
-from memobase.errors import Invalid, Problem
+from memobase.errors import Invalid, Problem, TooLarge
 
 MAX_NESTING = 64
+MAX_VALUES = 500_000
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
@@ -33,7 +34,21 @@ def storable_json(value: Any, depth: int = 0) -> Any:
     return value
 
 
+def require_few_values(data: bytes) -> None:
+    """Tiny values take fifty times their size once parsed, so they are counted first."""
+
+    def count(text: bytes) -> int:
+        return text.count(b",") + text.count(b"{") + text.count(b"[")
+
+    if len(data) > MAX_VALUES and count(data) > MAX_VALUES:
+        # With escapes out of the way, quotes alternate between opening and closing.
+        pieces = data.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * MAX_VALUES)
+        if count(b"".join(pieces[::2])) > MAX_VALUES:
+            raise TooLarge(f"The JSON holds more than {MAX_VALUES:,} values.")
+
+
 def load_json(data: bytes | str) -> Any:
+    require_few_values(data if isinstance(data, bytes) else data.encode(errors="replace"))
     try:
         return storable_json(json.loads(data))
     except RecursionError:

@@ -65,6 +65,12 @@ def test_one_call_takes_thousands_of_messages_and_pages_return_them_in_order(ser
     assert ada.contents("messages", limit=500) == said
 
 
+def test_commas_and_quotes_inside_text_do_not_count_as_values(server_without_model):
+    table = '"a\\",' * 500_001
+
+    assert server_without_model.user().say("A table.", meta={"csv": table})["id"]
+
+
 def test_two_projects_with_one_user_id_share_nothing(server):
     ours, theirs = server.user("twin", server.new_project()), server.user("twin", server.new_project())
     ours.say("The safe is behind the painting.")
@@ -103,6 +109,7 @@ HELLO = {"role": "user", "content": "Hello"}
         ([HELLO], 422, "object"),
         (b'{"messages": [', 400, "not valid JSON"),
         (b"[" * 100_000, 422, "nested"),
+        ({"messages": [HELLO], "meta": {"many": [0] * 500_001}}, 413, "500,000 values"),
         (b'{"messages": [], "meta": {"n": NaN}}', 422, "finite"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

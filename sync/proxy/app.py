@@ -18,6 +18,7 @@ from memobase.conf import config
 from memobase.credentials import authenticate, bearer_secret
 from memobase.errors import NotFound, Problem, TooMany, Unavailable
 from memobase.llm import client_options
+from memobase.text import require_few_values
 from sync.proxy import turns
 from sync.proxy.replies import END_OF_STREAM, read_reply
 from sync.proxy.turns import Options, Turn
@@ -80,6 +81,7 @@ async def _prepare(scope: Any, receive: Any) -> tuple[httpx.Request, Turn | None
 
 
 def _chat_request(secret: str, content: bytes, headers: dict[str, str]) -> tuple[httpx.Request, Turn]:
+    require_few_values(content)
     try:
         body = json.loads(content)
     except (ValueError, RecursionError):
