@@ -56,9 +56,9 @@ async def with_sockets_open(server, count, measure):
 
 async def replay_seconds(user, count):
     started = time.perf_counter()
-    async with await open_socket(user, after=0) as socket:
-        for seq in range(1, count + 1):
-            assert json.loads(await socket.recv())["seq"] == seq
+    async with await open_socket(user, after=0, layers="message") as socket:
+        for number in range(count):
+            assert json.loads(await socket.recv())["content"].startswith(f"Message {number},")
         return time.perf_counter() - started
 
 
