@@ -25,7 +25,7 @@ _LONGEST_INPUT = 256
 # English vocabularies hold up to 500 stray characters of a foreign script; multilingual ones hold thousands of pieces.
 _PIECES_TO_READ_A_SCRIPT = 1000
 # A character of these scripts says about as much as three letters.
-_DENSE_SCRIPTS = frozenset({"CJK", "HANGUL", "HIRAGANA", "KATAKANA"})
+_DENSE_SCRIPTS = frozenset({"CJK", "HANGUL", "KANA"})
 
 
 class Transformer:
@@ -77,7 +77,8 @@ class Transformer:
 
     @cached_property
     def _scripts(self) -> frozenset[str]:
-        pieces = Counter(_script(piece[-1]) for piece in self._tokenizer.get_vocab() if piece[-1:].isalpha())
+        first_letters = (next(filter(str.isalpha, piece), None) for piece in self._tokenizer.get_vocab())
+        pieces = Counter(map(_script, filter(None, first_letters)))
         return frozenset(script for script, count in pieces.items() if count >= _PIECES_TO_READ_A_SCRIPT)
 
     @cached_property
@@ -112,4 +113,5 @@ class Transformer:
 
 @lru_cache(maxsize=4096)
 def _script(letter: str) -> str:
-    return unicodedata.name(letter, "").replace("-", " ").partition(" ")[0]
+    script = unicodedata.name(letter, "").replace("-", " ").partition(" ")[0]
+    return "KANA" if script in ("HIRAGANA", "KATAKANA") else script
