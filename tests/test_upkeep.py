@@ -192,3 +192,19 @@ def test_distill_shows_the_calls_and_then_replaces_the_excerpts(cast, monkeypatc
     assert (event.distilled, len(event.blob_ids), len(cast.model.calls)) == (True, 2, 1)
     assert contents(cast) == ["I keep bees.", "I row."]
     assert "Nothing is left" in command("distill", "--yes")
+
+
+def test_distill_skips_what_was_deleted_and_an_event_quotes_only_the_blobs_that_it_keeps(cast, monkeypatch):
+    monkeypatch.setattr(config, "llm_base_url", None)
+    say(cast, "I keep bees.", "I row.")
+    dropped = say(cast, "I own a canoe.")
+    flush(cast)
+    discard_blobs(cast.user, [dropped.blob.pk])
+    cast.user.messages.filter(text="I row.").update(muted=True)
+    monkeypatch.setattr(config, "llm_base_url", cast.model.url)
+
+    command("distill", "--yes", "--project", "test", "--user", "ada")
+    cast.run_jobs("flush")
+
+    assert contents(cast) == ["I keep bees."]
+    assert "bees" not in cast.user.events.get(distilled=False).summary

@@ -112,7 +112,7 @@ def _crowded_topic(lease: Lease, ours: list[Memory], sizes: Counter[str]) -> tup
     """The rows that may be merged, and how many groups they may form. Programs filter by the configured slots."""
     rules, by_topic = rules_of(lease.user.project), defaultdict(list)
     for row in ours:
-        if not rules.has_slot(row.topic, row.sub_topic):
+        if row.expires_at is None and not rules.has_slot(row.topic, row.sub_topic):
             by_topic[slot_name(row.topic)].append(row)
     for topic, rows in by_topic.items():
         # Well under the limit, so that the next new slot does not cost another call.
