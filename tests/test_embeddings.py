@@ -221,3 +221,12 @@ def test_a_move_brings_up_the_old_home_and_nothing_restricted(cast):
 
     assert related_memory_ids(cast.user, "default", batch, 1) == [home]
     assert set(related_memory_ids(cast.user, "default", batch, 20)) == {home, *others}
+
+
+def test_an_endpoint_sees_no_secret_of_a_query_or_of_a_memory_written_directly(cast, endpoint):
+    create_memory(cast.access, cast.user, NewMemory(content="The vet's phone is +44 20 7946 0958."))
+    cast.run_jobs("embed")
+    search(cast.access, cast.user, SearchRequest(query="vet paid with 4111 1111 1111 1111"))
+
+    sent = [text for call in endpoint.calls for text in call.body["input"]]
+    assert sent == ["The vet's phone is [phone].", "vet paid with [card]"]

@@ -7,6 +7,7 @@ from typing import Any
 import httpx
 
 from memobase.embeddings.base import EmbeddingError, Vector, unit
+from memobase.masking import mask
 
 DEFAULT_URLS = {
     "openai": "https://api.openai.com/v1",
@@ -75,8 +76,10 @@ class RemoteEmbedder:
         path = "api/embed" if self._provider == "ollama" else "embeddings"
         # Ollama cuts an overlong text by default, and Jina when asked to.
         extras = {"task": task, "truncate": True} if self._provider == "jina" else {}
+        # Queries, and memories that were written directly, have not been masked yet.
+        body = {**self._body, **extras, "input": [mask(text) for text in texts]}
         try:
-            response = self._client.post(path, json={**self._body, **extras, "input": list(texts)}, timeout=timeout)
+            response = self._client.post(path, json=body, timeout=timeout)
         except httpx.HTTPError as error:
             raise EmbeddingError(f"The embedding endpoint did not answer ({type(error).__name__}).") from None
         if not response.is_success:
