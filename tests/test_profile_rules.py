@@ -29,7 +29,8 @@ def told(v1, model, marker):
 
     def instructions(config):
         v1.configure(config)
-        v1.tell(f"I have a dog, {marker}.")
+        # A message that only repeats what is known would cost no call.
+        v1.tell(f"I have {len(model.calls) + 2} dogs, {marker}.")
         return [call for call in model.calls_with(marker) if call.is_flush][-1].body["messages"][0]["content"]
 
     return instructions

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
-from types import NoneType
 from typing import Any, get_origin, get_type_hints
 
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
@@ -149,5 +148,5 @@ def route(method: Callable[..., Any]) -> Any:
         operation_id=f"v1_{method.__qualname__.replace('View.', '_')}",
         request={"application/json": {"type": "object"}} if get_origin(body_type) is dict else body_type,
         parameters=[*typed_path, *query_parameters(query_model)],
-        responses={200: envelope_of(answer), 401: envelope_of(NoneType), 422: Mistakes},
+        responses={200: envelope_of(None if answer is type(None) else answer), 401: envelope_of(None), 422: Mistakes},
     )(handle)

@@ -23,8 +23,8 @@ _ERRNO_OF_STATUS = {402: 503, 409: 500, 413: 400, 422: 400}
 @cache
 def envelope_of(data: Any) -> type[BaseModel]:
     """For the OpenAPI document, in which a name cannot hold brackets."""
-    name = "".join(re.findall(r"\b[A-Z]\w+", str(data))).replace("NoneType", "") or "Empty"
-    return create_model(f"{name}Envelope", data=(data | None, ...), errno=(int, ...), errmsg=(str, ...))
+    name = "".join(re.findall(r"\b(?!None)[A-Z]\w+", str(data))) or "Empty"
+    return create_model(f"{name}Envelope", data=(data and data | None, ...), errno=(int, ...), errmsg=(str, ...))
 
 
 class Identified(BaseModel):
