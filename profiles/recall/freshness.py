@@ -21,7 +21,8 @@ _ENDS = """
 
 def max_age(user: EndUser, items: Iterable[Result | ContextItem], *, asked_at: datetime, timezone: str | None) -> float:
     """Seconds until an item expires, or midnight changes what "yesterday" means."""
-    [(first_expiry, awaits_vectors)] = sql.run(_ENDS, [[item.id for item in items], asked_at, user.pk])
+    memory_ids = [item.id for item in items if item.layer != "message"]
+    [(first_expiry, awaits_vectors)] = sql.run(_ENDS, [memory_ids, asked_at, user.pk])
     zone = zone_of(user, timezone)
     midnight = datetime.combine(asked_at.astimezone(zone).date() + timedelta(days=1), time(), zone)
     ends = [midnight, first_expiry, asked_at + AWAITING_VECTORS if awaits_vectors else None]

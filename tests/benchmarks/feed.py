@@ -6,6 +6,7 @@ import json
 import statistics
 import time
 
+import psutil
 from websockets.asyncio.client import connect
 
 from memobase.cli.web import allow_open_files
@@ -41,7 +42,9 @@ async def open_socket(user, **query):
 
 
 async def with_sockets_open(server, count, measure):
-    [web] = [process for process in server.processes() if "memobase.cli.web" in process.cmdline()]
+    [web] = [
+        process for process in psutil.Process(server.process.pid).children() if "memobase.cli.web" in process.cmdline()
+    ]
     users = [server.user().as_client("phone") for _ in range(count // SOCKETS_PER_USER)]
     before, sockets = web.memory_info().rss, []
     for user in users:
