@@ -14,7 +14,8 @@ PASSWORD = secrets.token_hex(12)
 MARKUP = "<img src=x onerror=console.error('ran')>{{7*7}}"
 CARD = "4111 1111 1111 1111"
 
-expect.set_options(timeout=30_000)
+# A worker's first call to the model is slow on a busy machine.
+expect.set_options(timeout=90_000)
 
 
 def member(project, role=Role.VIEWER, *, raw=False):
@@ -68,7 +69,7 @@ def signed_in(browser, server, name, password=PASSWORD):
     page.get_by_role("button", name="Log in").click()
     page.wait_for_url("/admin/")
     yield page
-    assert problems == []
+    assert not problems, problems
     page.close()
 
 

@@ -10,7 +10,7 @@ from memobase.access import DEFAULT
 from memobase.console.models import Role
 from memobase.errors import Invalid, describe
 from memobase.masking import KINDS
-from memobase.models import Project
+from memobase.models import Credential, Project
 from memobase.text import TimeZoneName
 from profiles.models import Kind, MemoryType
 
@@ -145,7 +145,7 @@ class WebhookForm(forms.Form):
 
 class QueryForm(forms.Form):
     query = forms.CharField(widget=forms.TextInput({"placeholder": "Ask as an assistant would", "autocomplete": "off"}))
-    client = forms.ModelChoiceField(None, label="As", required=False, empty_label="A project key")
+    client = forms.ModelChoiceField(Credential.objects.none(), label="As", required=False, empty_label="A project key")
     namespaces = CommaList(required=False, widget=forms.TextInput({"placeholder": "The caller's usual ones"}))
     max_tokens = forms.IntegerField(label="Token budget", initial=1000)
 

@@ -1,7 +1,7 @@
 """The dashboard's plots, as data for charts.js."""
 
 from collections import Counter
-from datetime import timedelta
+from datetime import date, timedelta
 from itertools import accumulate
 from typing import Any
 
@@ -34,7 +34,9 @@ def plots_of(staff: Staff) -> list[dict[str, Any]]:
     days = [today - timedelta(days=back) for back in reversed(range(DAYS))]
     month = [today.replace(day=day) for day in range(1, today.day + 1)]
     usage = staff.scoped(Usage.objects.filter(day__gte=min(days[0], month[0]))).values("day")
-    by_day = {row["day"]: row for row in usage.annotate(blobs=Sum("inserts"), runs=Sum("flushes"), tokens=Sum(TOKENS))}
+    by_day: dict[date, Any] = {
+        row["day"]: row for row in usage.annotate(blobs=Sum("inserts"), runs=Sum("flushes"), tokens=Sum(TOKENS))
+    }
     blobs, runs = ([by_day.get(day, {}).get(name, 0) for day in days] for name in ("blobs", "runs"))
     spent = list(accumulate(int(by_day.get(day, {}).get("tokens", 0)) for day in month))
     tokens = {"Tokens": spent}

@@ -23,7 +23,7 @@
         maintainAspectRatio: false,
         interaction: { mode: "index", intersect: false },
         plugins: {
-          legend: { display: datasets.length > 1, align: "end", labels: { color: TEXT, boxWidth: 8, boxHeight: 8 } },
+          legend: { display: datasets.length > 1, align: "end", labels: { color: TEXT, font: ticks.font, boxWidth: 8, boxHeight: 8 } },
         },
         scales: {
           x: { ticks, grid: { display: false }, border: { display: false } },
