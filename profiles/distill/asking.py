@@ -26,8 +26,8 @@ from profiles.rules import Rules, rules_of
 # A line's number and speaker.
 LINE_OVERHEAD_TOKENS = 4
 MIN_PIECE_TOKENS = 64
-# Known memories get this much of a prompt, or a third of the batch if that is more, however many the user has.
-KNOWN_TOKENS = 400
+# Known memories get this much of a prompt, or a quarter of the batch if that is more, however many the user has.
+KNOWN_TOKENS = 330
 EXCERPTS, EXCERPT_TOKENS = 20, 60
 
 # For each model, the batch size that this process has found its context to hold.
@@ -118,7 +118,7 @@ class _Reading:
 
     def _known(self, lines: Sequence[Line]) -> list[Memory]:
         """The memories that these lines may change: related ones, then what earlier calls of this batch found."""
-        budget = max(KNOWN_TOKENS, _size(lines) // 3)
+        budget = max(KNOWN_TOKENS, _size(lines) // 4)
         stored = Memory.objects.filter(user=self.user, namespace=self.namespace).for_model()
         messages = list({line.message.pk: line.message for line in lines}.values())
         related = related_memory_ids(self.user, self.namespace, messages, budget // 10)
