@@ -1,3 +1,6 @@
+from collections.abc import Callable
+from typing import Any
+
 from django.urls import URLPattern, path
 
 from memobase.console import admin  # noqa: F401 (registers the tables)
@@ -19,7 +22,7 @@ from memobase.console.site import site
 _USER, _PROJECT = "users/<int:user_pk>/", "projects/<slug:project_id>/"
 _MEMORY, _ENTRY = f"{_USER}memories/<uuid:memory_id>/", "buffers/<uuid:entry_id>/"
 
-PAGES = {
+PAGES: dict[str, tuple[str, Callable[..., Any]]] = {
     "index": ("", dashboard.dashboard),
     "audit": ("audit/", audit.audit_log),
     "tables": ("tables/", tables.tables),
