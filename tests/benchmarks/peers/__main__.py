@@ -57,15 +57,10 @@ def print_tables(figures):
     locomo.print_table(["Measure", *columns, "Ratio to the better peer"], rows)
 
 
-def prepare_database(server_url, system, afresh):
+def enlarge_cache(server_url):
+    """It holds from the next start. In the default 128 MB, the peers' vector indexes would not stay cached."""
     with psycopg.connect(server_url, autocommit=True) as server:
-        # From the next start. With the default 128 MB, the peers' vector indexes would not stay in the cache.
         server.execute("ALTER SYSTEM SET shared_buffers = '2GB'")
-        if afresh or not system.loaded:
-            system.loaded_file.unlink(missing_ok=True)
-            system.loaded.clear()
-            server.execute(f"DROP DATABASE IF EXISTS {system.database_name} WITH (FORCE)")
-            server.execute(f"CREATE DATABASE {system.database_name}")
 
 
 def main():
@@ -85,9 +80,11 @@ def main():
         systems = [SYSTEMS[name](work_dir, work_dir / "database/postgres") for name in options.only]
         sentences = sentences_of(options.data, work_dir)
         if options.step == "load":
+            enlarge_cache(server_url)
             for system in systems:
                 system.install()
-                prepare_database(server_url, system, options.afresh)
+                if options.afresh or not system.loaded:
+                    system.unload()
                 load(system, options.data, options.sizes, sentences)
         elif unloaded := [s.name for s in systems if any(each["id"] not in s.loaded for each in options.data)]:
             parser.error(f"run `load` first for {', '.join(unloaded)}")

@@ -33,7 +33,8 @@ FILL = (
 
 class Hindsight(System):
     name = "Hindsight"
-    requirements = ("hindsight-api-slim[local-onnx]==1.2.0", "dateparser==1.4.2")
+    # With openai 3, its client for a model fails at start-up.
+    requirements = ("hindsight-api-slim[local-onnx]==1.2.0", "dateparser==1.4.2", "openai<3")
 
     def command(self, model_url):
         settings = {

@@ -2,6 +2,7 @@
 
 import json
 import random
+import sys
 import time
 from collections import defaultdict
 from datetime import UTC, datetime
@@ -15,26 +16,22 @@ from tests.benchmarks.search import corpus
 from tests.benchmarks.startup import megabytes
 from tests.model_server import ModelServer
 
-WARM_UP, SEARCHES, WRITES = 10, 200, 60
+WARM_UP, SEARCHES, WRITES, AWAITED_WRITES = 10, 200, 100, 15
 INGESTED_TURNS, CHAT_SESSIONS = 400, 5
 
 
 def milliseconds(seconds):
-    cuts = quantiles(seconds[WARM_UP:], n=20)
+    cuts = quantiles(seconds, n=20, method="inclusive")
     return cuts[9] * 1000, cuts[18] * 1000
 
 
-def time_calls(system, figures, row, call, inputs):
-    """Also notes a library's own time, and how long it is until a write can be found by meaning."""
-    system.seconds, system.inner_seconds, whole = [], [], []
+def time_calls(system, call, inputs):
+    """Over HTTP, and for a library also in process."""
+    system.seconds, system.inner_seconds = [], []
     for each in inputs:
-        started = time.perf_counter()
         call(each)
-        whole.append(time.perf_counter() - started)
-    figures[row][system.name] = milliseconds(system.seconds)
-    if system.inner_seconds:
-        figures[row][f"{system.name} in process"] = milliseconds(system.inner_seconds)
-    return whole
+    times = {system.name: system.seconds, f"{system.name} in process": system.inner_seconds}
+    return {column: milliseconds(seconds[WARM_UP:]) for column, seconds in times.items() if seconds}
 
 
 def latency(system, figures, size, questions, sentences):
@@ -42,16 +39,19 @@ def latency(system, figures, size, questions, sentences):
     # Each size has new questions, so that no cache of embeddings or answers helps.
     queries = list(islice(questions, WARM_UP + SEARCHES))
     assert len(queries) > 2 * WARM_UP, "The data has too few questions for this many sizes."
+    figures["Search", size] |= time_calls(system, lambda query: system.search(user, query), queries)
 
-    def write(message):
-        system.add(user, [message | {"at": now}], "timed")
+    messages = [[message | {"at": now}] for message in corpus(AWAITED_WRITES + WARM_UP + WRITES, sentences)[0]]
+    figures["Write", size] |= time_calls(system, lambda one: system.add(user, one, "timed"), messages[AWAITED_WRITES:])
+    system.wait_until_embedded()
+
+    seconds = []
+    for one in messages[:AWAITED_WRITES]:
+        started = time.perf_counter()
+        system.add(user, one, "timed")
         system.wait_until_embedded()
-
-    time_calls(system, figures, ("Search", size), lambda query: system.search(user, query), queries)
-    whole = time_calls(system, figures, ("Write", size), write, corpus(WARM_UP + WRITES, sentences)[0])
-    figures["Write, until embedded", size] |= {
-        name: times for name, times in figures["Write", size].items() if name.startswith(system.name)
-    } | {system.name: milliseconds(whole)}
+        seconds.append(time.perf_counter() - started)
+    figures["Write, until embedded", size][system.name] = milliseconds(seconds)
 
 
 def evidence_recall(system, conversations):
@@ -97,6 +97,9 @@ def model_use(system, figures, conversations):
         for session, _, messages in islice(sessions_of(turns), CHAT_SESSIONS)
     }
     total = sum(map(len, sessions.values()))
+    # Given a model, a server's background work would start on the loaded users too.
+    system.database_name += "_chat"
+    system.create_database()
     with ModelServer() as model, system.serving(model_url=model.url):
         model.default = system.script
         for pace, step in (("exchange", 2), ("session", total)):
@@ -117,6 +120,8 @@ def measure(systems, conversations, sizes, sentences):
     """{row: {column: figure}}. A latency's row is (what, size), and its figure is (p50, p95)."""
     figures = defaultdict(dict)
     for system in systems:
+        started = time.monotonic()
         speed_and_recall(system, figures, conversations, sizes, sentences)
         model_use(system, figures, conversations)
+        print(f"{system.name}: measured in {time.monotonic() - started:.0f} s", file=sys.stderr)
     return figures

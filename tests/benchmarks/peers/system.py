@@ -68,8 +68,7 @@ class System:
         self.folder = work_dir / self.name.lower()
         self.folder.mkdir(exist_ok=True)
         self.venv = self.folder / "venv"
-        self.database_name = f"peer_{self.name.lower()}"
-        self.database_url = f"postgresql://memobase@/{self.database_name}?host={socket_folder}"
+        self.database_name, self.socket_folder = f"peer_{self.name.lower()}", socket_folder
         self.loaded_file = self.folder / "loaded.json"
         self.loaded = json.loads(self.loaded_file.read_text()) if self.loaded_file.exists() else {}
         self.seconds, self.inner_seconds = [], []
@@ -77,6 +76,11 @@ class System:
     def note_loaded(self, key, value):
         self.loaded[key] = value
         self.loaded_file.write_text(json.dumps(self.loaded))
+
+    def unload(self):
+        self.loaded_file.unlink(missing_ok=True)
+        self.loaded = {}
+        self.create_database()
 
     def install(self):
         if not (self.venv / "installed").exists():
@@ -86,6 +90,15 @@ class System:
 
     def installed_megabytes(self):
         return sum(path.lstat().st_size for path in self.venv.rglob("*") if path.suffix != ".pyc") / 1e6
+
+    @property
+    def database_url(self):
+        return f"postgresql://memobase@/{self.database_name}?host={self.socket_folder}"
+
+    def create_database(self):
+        with psycopg.connect(self.database_url, dbname="postgres", autocommit=True) as server:
+            server.execute(f"DROP DATABASE IF EXISTS {self.database_name} WITH (FORCE)")
+            server.execute(f"CREATE DATABASE {self.database_name}")
 
     def database(self):
         return psycopg.connect(self.database_url, autocommit=True)
