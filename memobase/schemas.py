@@ -1,7 +1,7 @@
 """Building blocks for what callers send and get."""
 
 from datetime import datetime
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
@@ -36,3 +36,8 @@ class PageQuery(Input):
 class Page(BaseModel, Generic[Item]):
     results: list[Item]
     next: str | None
+
+    @classmethod
+    def model_parametrized_name(cls, params: tuple[type[Any], ...]) -> str:
+        """OpenAPI allows no brackets in a component's name."""
+        return f"PageOf{params[0].__name__}"

@@ -64,7 +64,7 @@ def _drain(kind: str) -> None:
         _free_threads(kind).release()
 
 
-class Broker(ORM):  # type: ignore[misc]
+class Broker(ORM):
     """Hands out queued tasks as the ORM broker does, and `start_ready_jobs` whenever a job is ready."""
 
     _last_heartbeat = 0.0
@@ -95,7 +95,7 @@ class Broker(ORM):  # type: ignore[misc]
             self._last_heartbeat = time.monotonic()
 
 
-class _Sentinel(Sentinel):  # type: ignore[misc]
+class _Sentinel(Sentinel):
     def reincarnate(self, process: Any) -> None:
         """A killed process can leave the cluster's shared queue locked for good, so all start afresh."""
         logger.error("A worker process died. Stopping the others, so that the supervisor restarts them all.")

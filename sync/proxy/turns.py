@@ -83,8 +83,8 @@ class Turn:
             return
 
         def write() -> Outcome:
-            where = {"namespace": self.namespace, "session": self.session}
-            record(self.access, self.user, {"messages": new}, client="proxy", **where)
+            data = {"messages": new}
+            record(self.access, self.user, data, namespace=self.namespace, session=self.session, client="proxy")
             return Outcome(201, None)
 
         idempotency.once(self.access, self.user, _digest([self.namespace, self.session, earlier, new]), "", write)
