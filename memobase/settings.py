@@ -60,8 +60,8 @@ INSTALLED_APPS = [
     "memobase.console",
 ]
 
+# For pages and static files. The API has no cookies or forms, and skips them.
 MIDDLEWARE = [
-    "memobase.api.edge.name_route",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -100,9 +100,7 @@ STATIC_URL = "/static/"
 # Served from the installed packages, so there is no collectstatic step.
 WHITENOISE_USE_FINDERS = True
 
-_database = dj_database_url.parse(
-    config.database_url or embedded.url(config.data_dir), conn_max_age=None, conn_health_checks=True
-)
+_database = dj_database_url.parse(config.database_url or embedded.url(config.data_dir), conn_max_age=None)
 # Django switches prepared statements off. Only `memobase.sql` makes any.
 _database["OPTIONS"] = {"connect_timeout": 5, "prepare_threshold": 5, **_database.get("OPTIONS", {})}
 DATABASES = {"default": _database}

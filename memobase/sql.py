@@ -1,12 +1,13 @@
 """Prepared statements for the few hot paths, where building a query in the ORM costs more than running it."""
 
+import select
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
 import psycopg
-from django.db import connection, models
+from django.db import DEFAULT_DB_ALIAS, connections, models
 from pydantic_core import from_json, to_json
 
 Row = TypeVar("Row", bound=models.Model)
@@ -14,11 +15,26 @@ Row = TypeVar("Row", bound=models.Model)
 
 def run(statement: str, params: Sequence[Any] | Mapping[str, Any] = (), *, binary: bool = False) -> list[Any]:
     """Run on Django's connection, inside its transaction if one is open, and return the rows."""
-    connection.close_if_health_check_failed()
-    connection.ensure_connection()
-    with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
+    database = connections[DEFAULT_DB_ALIAS]
+    if database.connection is None:
+        database.ensure_connection()
+    with database.wrap_database_errors, psycopg.Cursor(database.connection) as cursor:
         cursor.execute(statement.encode(), params, prepare=True, binary=binary)
         return cursor.fetchall() if cursor.rownumber is not None else []
+
+
+def drop_broken_connection() -> None:
+    """Call it between units of work. An idle connection has something to read only if the server has closed it."""
+    database = connections[DEFAULT_DB_ALIAS]
+    if (raw := database.connection) is None:
+        return
+    if not raw.closed:
+        # Unlike Django's health check, this costs no round trip.
+        socket = select.poll()
+        socket.register(raw, select.POLLIN)
+        if not socket.poll(0):
+            return
+    database.close()
 
 
 @cache

@@ -12,13 +12,14 @@ from typing import IO, Any
 
 from django.core.handlers.asgi import ASGIRequest
 from django.core.handlers.base import BaseHandler
-from django.core.signals import request_started
+from django.core.handlers.exception import convert_exception_to_response
 from django.db import connection
 from django.http import HttpResponse, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 
 from memobase.api.problems import problem_response
 from memobase.errors import Problem, TooLarge, TooMany
+from memobase.sql import drop_broken_connection
 
 MEGABYTE = 1024 * 1024
 MAX_BODY_BYTES = 32 * MEGABYTE
@@ -65,6 +66,7 @@ async def send_response(response: HttpResponse, send: Any) -> None:
 class ThreadedDjango(BaseHandler):
     def __init__(self, *, threads: int, keeps_connections: bool = True, max_waiting: int = 2048) -> None:
         self.load_middleware()
+        self._api = convert_exception_to_response(self._get_response)  # type: ignore[attr-defined]
         self._threads = ThreadPoolExecutor(threads, "web")
         self._keeps_connections = keeps_connections
         self._room = threads + max_waiting
@@ -96,8 +98,12 @@ class ThreadedDjango(BaseHandler):
             request = ASGIRequest(scope, body)
         except UnicodeDecodeError:
             raise Problem("The query string is not UTF-8.") from None
-        request_started.send(sender=type(self), scope=scope)
-        response = self.get_response(request)
+        drop_broken_connection()
+        response = self._api(request) if request.path.startswith("/api/") else self.get_response(request)
+        response["X-Content-Type-Options"] = "nosniff"
+        if request.resolver_match:
+            # For logs and metrics. The path itself would name a user.
+            scope["route_name"] = f"/{request.resolver_match.route}"
         try:
             if isinstance(response, HttpResponse):
                 return response

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpResponse
 from django.http.request import split_domain_port, validate_host
 from prometheus_client import Histogram
 
@@ -50,18 +50,6 @@ def guarded(application: Application) -> Application:
         return await serve(scope, receive, send)
 
     return edge
-
-
-def name_route(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
-    """Django middleware that tells the edge a request's URL pattern. The path itself would name a user."""
-
-    def middleware(request: HttpRequest) -> HttpResponse:
-        response = get_response(request)
-        if request.resolver_match:
-            getattr(request, "scope", {})["route_name"] = f"/{request.resolver_match.route}"
-        return response
-
-    return middleware
 
 
 def _admit(scope: Any, headers: dict[bytes, bytes]) -> Application | None:

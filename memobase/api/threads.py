@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import ParamSpec, TypeVar
 
-from django.db import close_old_connections
+from memobase.sql import drop_broken_connection
 
 Params = ParamSpec("Params")
 Result = TypeVar("Result")
@@ -17,7 +17,7 @@ _threads = ThreadPoolExecutor(8, "services")
 
 async def in_thread(service: Callable[Params, Result], *args: Params.args, **kwargs: Params.kwargs) -> Result:
     def call() -> Result:
-        close_old_connections()
+        drop_broken_connection()
         return service(*args, **kwargs)
 
     return await asyncio.get_running_loop().run_in_executor(_threads, contextvars.copy_context().run, call)
