@@ -17,6 +17,10 @@ class BlobType(models.TextChoices):
     TRANSCRIPT = "transcript"
 
 
+# Where a blob of several utterances lists them.
+LIST_KEYS: dict[str, str] = {BlobType.CHAT: "messages", BlobType.TRANSCRIPT: "transcripts"}
+
+
 class GeneralBlob(models.Model):
     """What one call sent, whole and unmasked."""
 

@@ -7,7 +7,8 @@ from uuid import UUID
 from django.db.models import QuerySet
 from pydantic import BaseModel, ConfigDict
 
-from blobs.models import BlobType, Message
+from blobs.models import LIST_KEYS, BlobType, Message
+from blobs.returned import without_context
 from memobase.access import Access
 from memobase.masking import mask_json
 from memobase.models import EndUser
@@ -34,6 +35,13 @@ def messages(access: Access, user: EndUser) -> QuerySet[Message]:
     return access.visible(Message.objects.filter(user=user.pk, blob__data__isnull=False))
 
 
+def has_text(message: Message) -> bool:
+    """Blobs are read after their messages, so a flush or a deletion may have come in between."""
+    data = message.blob.data if hasattr(message, "blob") else None
+    items = data and data.get(LIST_KEYS.get(message.blob.blob_type))
+    return bool(items[message.position] if items else data)
+
+
 def as_sent(message: Message) -> dict[str, Any]:
     """The unmasked words, in the shape of a chat message whatever the blob's type."""
     data = message.blob.data or {}
@@ -45,10 +53,12 @@ def as_sent(message: Message) -> dict[str, Any]:
     return {"role": message.role, "content": data.get("summary", data.get("content"))}
 
 
-def show(access: Access, message: Message) -> MessageOut:
+def as_seen_by(access: Access, sent: Any) -> Any:
     """Only project keys get the words as said."""
-    sent = as_sent(message) | {"meta": message.blob.meta}
-    if not access.is_project_key:
-        sent = mask_json(sent, access.project.masked_kinds)
+    return sent if access.is_project_key else mask_json(without_context(sent), access.project.masked_kinds)
+
+
+def show(access: Access, message: Message) -> MessageOut:
+    sent = as_seen_by(access, as_sent(message) | {"meta": message.blob.meta})
     ours = {"id": message.pk, "blob_id": message.blob_id, "at": message.at, "client": message.blob.client}
     return MessageOut.model_validate(sent | ours | {"namespace": message.namespace, "session": message.session})

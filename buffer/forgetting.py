@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Min, QuerySet
 from django.utils.timezone import now
 
-from blobs.models import BlobType, GeneralBlob, Message
+from blobs.models import LIST_KEYS, GeneralBlob, Message
 from buffer.models import BufferZone
 from buffer.recording import drop_text
 from memobase import sql
@@ -23,11 +23,10 @@ from profiles.models import IndexEntry, Kind, MemoryVersion, Source, UserEvent
 from profiles.recall import indexing
 from profiles.withdrawal import hiding
 from profiles.withdrawal.telltales import mentions
-from profiles.withdrawal.traces import withdraw_messages
+from profiles.withdrawal.traces import drop_returned_context, withdraw_messages
 
 # Rows handled at a time, which bounds the memory that a large deletion takes.
 CHUNK = 2000
-LIST_KEYS: dict[str, str] = {BlobType.CHAT: "messages", BlobType.TRANSCRIPT: "transcripts"}
 
 
 def forget_message(access: Access, user: EndUser, message_id: UUID) -> None:
@@ -58,6 +57,10 @@ def forget_namespace(access: Access, user: EndUser, namespace: str) -> None:
     """A client token leaves the memories that it may not see, unless they were worded from the messages."""
     access.writable(namespace)
     with writing(user) as write:
+        # A context does not say which namespaces it drew on, so every one that came back since is cut out.
+        rows: list[QuerySet[Any]] = [user.blobs.filter(namespace=namespace), user.memories.filter(namespace=namespace)]
+        if starts := [start for each in rows if (start := each.aggregate(at=Min("created_at"))["at"])]:
+            drop_returned_context(user.blobs.filter(created_at__gte=min(starts)).exclude(namespace=namespace))
         # Everything that was derived here goes too, so only what has been moved out needs tracing.
         for memories in _chunks(write, access.visible(user.memories.filter(namespace=namespace)).defer("content")):
             store.remove(write, memories)

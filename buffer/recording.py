@@ -11,6 +11,7 @@ from django.utils.timezone import is_naive
 
 from blobs.messages import utterances
 from blobs.models import BlobType, GeneralBlob, Message
+from blobs.returned import without_context
 from buffer import flushing
 from buffer.models import BufferZone
 from memobase import sql, usage
@@ -23,7 +24,6 @@ from memobase.users import ensure_user
 from profiles.distill.asking import LINE_OVERHEAD_TOKENS
 from profiles.models import IndexEntry
 from profiles.recall import indexing
-from profiles.recall.layout import FRAME
 
 MAX_DATING_LENGTH = 100
 
@@ -75,7 +75,7 @@ def prepare(user: EndUser, blob: GeneralBlob) -> Record:
     messages = []
     for said in utterances(blob.blob_type, blob.data or {}):
         # Context of ours that comes back stays in the blob alone: it is not something that was said.
-        text = mask(FRAME.sub("", said.text), kinds)
+        text = mask(without_context(said.text), kinds)
         messages.append(
             Message(
                 blob=blob,

@@ -8,9 +8,9 @@ from django.db.models import Case, Max, OuterRef, Prefetch, Subquery, When
 from django.utils.timezone import now
 
 from blobs.models import GeneralBlob, Message
+from blobs.reading import as_seen_by
 from memobase import sql
 from memobase.access import Access
-from memobase.masking import mask_json
 from memobase.models import EndUser, Project
 from memobase.users import existing
 from profiles import reading
@@ -84,8 +84,7 @@ def _blobs(access: Access, user: EndUser) -> Iterator[records.BlobRecord]:
     arrival = Subquery(Message.objects.filter(blob=OuterRef("pk")).order_by("seq").values("seq")[:1])
     blobs = access.visible(user.blobs.select_related("buffer_entry")).order_by(arrival, "created_at", "pk")
     for blob in blobs.prefetch_related(Prefetch("messages", messages.order_by("position"))).iterator(BLOB_CHUNK):
-        if not access.is_project_key:
-            blob.data, blob.meta = (mask_json(value, access.project.masked_kinds) for value in (blob.data, blob.meta))
+        blob.data, blob.meta = as_seen_by(access, blob.data), as_seen_by(access, blob.meta)
         parts = [_shaped(records.MessagePart, message) for message in blob.messages.all()]
         yield _shaped(records.BlobRecord, blob, messages=parts, buffer=_buffer_part(access, blob))
 

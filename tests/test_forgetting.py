@@ -3,6 +3,7 @@
 import pytest
 from django.db import connection
 
+from blobs.returned import CLOSING, OPENING
 from buffer import flushing
 from buffer.forgetting import discard_blobs, forget_message, forget_namespace, forget_session, forget_user
 from buffer.models import BufferZone
@@ -14,7 +15,6 @@ from profiles import store
 from profiles.editing import create_memory, edit_memory
 from profiles.forgetting import forget_event, forget_memory
 from profiles.models import EventBlob, Kind, Memory, State
-from profiles.recall.layout import CLOSING, OPENING
 from profiles.recall.words import pack
 from profiles.schemas import MemoryEdit, NewMemory
 from tests.model_server import echo, error, op, reply
@@ -153,7 +153,7 @@ def test_a_memory_stays_hidden_while_the_model_is_down(cast, marker):
     assert contents(cast) == ["I row a lot."]
 
 
-@pytest.mark.parametrize("failure", [lambda call: call.prompt, lambda call: error(403, call.prompt)])
+@pytest.mark.parametrize("failure", [lambda call: call.prompt, lambda call: error(502, call.prompt)])
 def test_a_failed_attempt_does_not_keep_a_deleted_memory(cast, marker, failure):
     memory = create_memory(cast.access, cast.user, NewMemory(content=marker, topic="pets", sub_topic="dog"))
     say(cast, "My dog is ill.")

@@ -58,7 +58,9 @@ class MessagesView(UserView):
         messages = reading.messages(self.access.narrowed(query.namespace), self.user).prefetch_related("blob")
         if query.session is not None:
             messages = messages.filter(session=query.session)
-        return self.page(messages, query, "seq", lambda message: reading.show(self.access, message))
+        page = self.page(messages, query, "seq", lambda message: message)
+        shown = [reading.show(self.access, message) for message in page.results if reading.has_text(message)]
+        return Page(results=shown, next=page.next)
 
 
 class FlushRequest(Input):

@@ -7,6 +7,7 @@ import numpy as np
 from django.utils.timezone import now
 
 from blobs.messages import text_of
+from blobs.returned import without_context
 from memobase.access import GLOBAL, Access
 from memobase.latency import timed
 from memobase.models import EndUser
@@ -15,7 +16,7 @@ from profiles.models import Kind, Memory
 from profiles.recall import hits
 from profiles.recall.feedback import new_search_id
 from profiles.recall.found import Found, fetch
-from profiles.recall.layout import FRAME, Section, lay_out
+from profiles.recall.layout import Section, lay_out
 from profiles.recall.mirror import Shelf
 from profiles.recall.mirrors import current_mirror
 from profiles.recall.ranking import foremost
@@ -60,7 +61,7 @@ def _query_of(chat: list[tuple[str, str]]) -> str:
     spoken = [text for role, text in chat if role in ("user", "assistant")][-_MESSAGES_BACK:]
     query = ""
     while spoken and len(telling_words(query)) < _ENOUGH_WORDS:
-        latest = one_line(FRAME.sub("", spoken.pop()[-10 * _QUERY_CHARACTERS :]))
+        latest = one_line(without_context(spoken.pop()[-10 * _QUERY_CHARACTERS :]))
         query = f"{latest} {query}".strip()[-_QUERY_CHARACTERS:]
     return query
 

@@ -175,6 +175,9 @@ def _restore(write: Write, memory: Memory, fields: dict[str, Any], worded: Seque
         # What superseded it has been forgotten.
         memory.history.filter(pk=kept.pk).update(valid_to=None)
         fields["valid_from"] = min(kept.valid_from, memory.valid_from)
+        if kept.namespace != memory.namespace:
+            # These words were never meant for this namespace, and the memory was taken out of theirs.
+            fields |= {"private": True, "client": ""}
     state = State.ARCHIVED if memory.valid_to else State.CURRENT
     store.revise(write, memory, author=author, reason="rebuilt", state=state, **fields)
     store.cite(memory, messages=[message.pk for message in worded])

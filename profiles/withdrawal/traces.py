@@ -6,16 +6,16 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.timezone import now
 
 from blobs.models import GeneralBlob, Message
+from blobs.returned import TAG, without_context
 from memobase import jobs
 from memobase.changes import Write
 from memobase.models import Action, Layer
 from profiles import store
 from profiles.models import IndexEntry, Kind, Memory, MemoryVersion, Source, UserEvent
-from profiles.recall.layout import FRAME
 from profiles.withdrawal import hiding
 from profiles.withdrawal.telltales import mentioning, mentions, telltales
 
@@ -116,7 +116,9 @@ def _clear_record(write: Write, trail: Trail, event_ids: set[UUID], memories: Qu
     """Clear events, stored replies, and context of ours that clients sent back."""
     # Work in flight takes this as the sign that what it has read may be gone.
     write.removed_entries = True
-    later = UserEvent.objects.filter(user=write.user, namespace__in=trail.namespaces, created_at__gte=trail.since)
+    # An older event may have been rebuilt since, with the words in its prompt.
+    written_since = Q(created_at__gte=trail.since) | Q(updated_at__gte=trail.since)
+    later = UserEvent.objects.filter(written_since, user=write.user, namespace__in=trail.namespaces)
     # Any later prompt may have shown the words, and a reply may quote all of its prompt.
     later.exclude(reply__in=["", ERASED]).update(reply=ERASED)
     _clear_failures(write, trail)
@@ -133,7 +135,8 @@ def _clear_record(write: Write, trail: Trail, event_ids: set[UUID], memories: Qu
                 stale.add(pk)
     for event in UserEvent.objects.filter(pk__in=stale).iterator():
         _blank_event(write, event, names, trail.words)
-    _drop_returned_context(write, trail)
+    blobs = write.user.blobs.filter(created_at__gte=trail.since, data__isnull=False)
+    drop_returned_context(blobs.filter(pk__in=list(mentioning(blobs, "data", trail.words))))
 
 
 def _clear_failures(write: Write, trail: Trail) -> None:
@@ -160,16 +163,7 @@ def _blank_event(write: Write, event: UserEvent, rows: Collection[object], words
     jobs.schedule(hiding.REBUILD_JOB, write.user.pk, event.namespace)
 
 
-def _drop_returned_context(write: Write, trail: Trail) -> None:
-    later = GeneralBlob.objects.filter(user=write.user, created_at__gte=trail.since, data__isnull=False)
-    for blob in later.filter(pk__in=list(mentioning(later, "data", trail.words))).iterator(chunk_size=100):
-        if (data := _without_context(blob.data)) != blob.data:
-            later.filter(pk=blob.pk).update(data=data)
-
-
-def _without_context(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_context(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_context(item) for item in value]
-    return FRAME.sub("", value) if isinstance(value, str) else value
+def drop_returned_context(blobs: QuerySet[GeneralBlob]) -> None:
+    for blob in blobs.filter(data__icontains=TAG).iterator(chunk_size=100):
+        if (data := without_context(blob.data)) != blob.data:
+            GeneralBlob.objects.filter(pk=blob.pk).update(data=data)
