@@ -17,7 +17,7 @@ from memobase.changes import writing
 from memobase.conf import config
 from memobase.errors import NotFound
 from memobase.jobs import Lease, LeaseLost, Postponed
-from memobase.llm import BadReply
+from memobase.llm import BadReply, TooSlow
 from memobase.models import EndUser
 from profiles.distill.applying import apply
 from profiles.distill.asking import distil
@@ -46,6 +46,11 @@ def flush(lease: Lease) -> float | None:
         try:
             _distil_and_commit(lease, batch)
             lease.failures = failures = 0
+        except TooSlow:
+            # A backlog makes the largest batches, and a slow model might never get through one.
+            with writing(lease.user):
+                _still_queued(batch).update(batch_limit=_half_of(batch))
+            raise
         except BadReply as failure:
             failures += 1
             if _blame(lease, batch, failure, removals) or failures == MAX_FAILURES_IN_A_ROW:
@@ -98,13 +103,17 @@ def _distil_and_commit(lease: Lease, batch: Sequence[BufferZone]) -> None:
         raise BadReply(f"Unexpected {type(error).__name__}; the log has its traceback.") from None
 
 
+def _half_of(batch: Sequence[BufferZone]) -> int:
+    return (len(batch) + 1) // 2
+
+
 def _removal_revision(lease: Lease) -> int:
     return EndUser.objects.values_list("removal_revision", flat=True).get(pk=lease.user.pk)
 
 
 def _blame(lease: Lease, batch: Sequence[BufferZone], failure: BadReply, removals: int) -> bool:
     """Halve a failed batch until the blob at fault is alone, then count its attempts. True if it has to wait."""
-    outcome: dict[str, object] = {"error": str(failure), "batch_limit": (len(batch) + 1) // 2, "updated_at": now()}
+    outcome: dict[str, object] = {"error": str(failure), "batch_limit": _half_of(batch), "updated_at": now()}
     is_alone = len(batch) == 1
     is_parked = is_alone and batch[0].attempts + 1 >= MAX_ATTEMPTS
     if is_alone:

@@ -23,7 +23,10 @@ if TYPE_CHECKING:
 
 OPENAI_URL = "https://api.openai.com/v1"
 # Statuses that one request's own text can cause. All others are the endpoint's trouble.
-MAYBE_OUR_TEXT = (400, 422, 500)
+# Moderation and web firewalls answer 403.
+MAYBE_OUR_TEXT = (400, 403, 422, 500)
+# A gateway gave up waiting for the model. 524 is Cloudflare's.
+GAVE_UP = (408, 504, 524)
 _OVERFLOW = re.compile(
     r"context.{0,20}(length|size|window|limit)|too (long|large|many tokens)|maximum.{0,30}tokens|token count", re.I
 )
@@ -33,6 +36,10 @@ _WEAKER_FORMAT = {"json_schema": "json_object", "json_object": None}
 
 class ModelUnavailable(Postponed):
     """No request would succeed now. Waiting is the cure, and no blob is to blame."""
+
+
+class TooSlow(ModelUnavailable):
+    """The model hangs, or needs longer for a request of this size than anybody waits."""
 
 
 class BadReply(Postponed):
@@ -171,7 +178,7 @@ def _complete(project: Project, model: str, texts: list[str], schema: dict[str, 
         _adapt_or_raise(dialect, request, error)
         return _complete(project, model, texts, schema)
     except openai.APITimeoutError:
-        raise ModelUnavailable("The model did not answer in time.") from None
+        raise TooSlow("The model did not answer in time.") from None
     except openai.APIConnectionError:
         raise ModelUnavailable("The model's endpoint cannot be reached.") from None
     except (AttributeError, IndexError, TypeError, ValueError):
@@ -224,4 +231,4 @@ def _adapt_or_raise(dialect: _Dialect, request: dict[str, Any], error: "openai.A
     pause = min(float(retry_after), MAX_RETRY_AFTER_SECONDS) if re.fullmatch(r"\d+(\.\d+)?", retry_after) else None
     if status == 429 and pause:
         dialect.paused_until = time.monotonic() + pause
-    raise ModelUnavailable(cause, pause) from None
+    raise (TooSlow if status in GAVE_UP else ModelUnavailable)(cause, pause) from None

@@ -13,6 +13,7 @@ from django.utils.timezone import now
 from blobs.models import Message
 from memobase import sql
 from memobase.changes import Write
+from memobase.masking import mask
 from memobase.models import Action, Layer
 from memobase.profile_config import slot_name
 from profiles import store
@@ -103,10 +104,19 @@ class _Applier:
         target = self.open_to_model.filter(pk=self.became.get(finding.target_id, finding.target_id)).first()
         if target is None:
             self.event.refused += 1
-        elif finding.verb == "confirm" or (finding.verb != "retract" and finding.draft.content == target.content):
+            return
+        as_shown = mask(target.content, self.write.user.project.masked_kinds)
+        is_same = finding.draft.content in (target.content, as_shown if finding.verb == "update" else None)
+        is_edited = self.versions.get(target.pk, target.version) != target.version
+        self.said_before.setdefault(target.pk, target.said_at)
+        if finding.verb == "confirm" or (finding.verb != "retract" and is_same):
             self._confirm(target, finding)
-        elif self._is_late(finding, target) or self.versions.get(target.pk, target.version) != target.version:
+        # One call's rewrites come oldest first, so only the words of an earlier call or flush can be newer.
+        elif finding.draft.said_at < target.said_at or is_edited:
             self._keep_as_history(target, finding)
+        elif finding.verb == "update" and as_shown != target.content:
+            # The model's text has a label where the memory has a number, so it cannot stand in for it.
+            self._add(finding)
         elif finding.verb == "retract":
             ended = finding.draft.said_at
             self._revise(target, finding, "retracted", state=State.ARCHIVED, valid_to=ended, said_at=ended)
@@ -137,7 +147,7 @@ class _Applier:
         return draft
 
     def _is_late(self, finding: Finding, memory: Memory) -> bool:
-        """Judged against the memory as this flush found it: the findings of one batch do not outrank each other."""
+        """Judged against the memory as this flush found it: additions of one batch do not outrank each other."""
         return finding.draft.said_at < self.said_before.setdefault(memory.pk, memory.said_at)
 
     def _same_note(self, draft: Memory) -> Memory | None:
