@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import BooleanField, Func, QuerySet, TextField, Value
 from pydantic import AfterValidator, StringConstraints
 
 from memobase.errors import Forbidden, Invalid
@@ -66,8 +66,13 @@ class Access:
 
     @cached_property
     def _granted(self) -> str:
-        """A pattern that Python and PostgreSQL read alike."""
-        return "^(" + "|".join(".*".join(map(re.escape, grant.split("*"))) for grant in (*self.grants, GLOBAL)) + ")$"
+        return "|".join(".*".join(map(re.escape, grant.split("*"))) for grant in (*self.grants, GLOBAL))
+
+    def _is_granted(self) -> Func:
+        """`_granted` in SQL. PostgreSQL runs out of memory on one regular expression of many grants."""
+        patterns = [re.sub(r"[\\%_]", r"\\\g<0>", grant).replace("*", "%") for grant in (*self.grants, GLOBAL)]
+        one = Func(Value(patterns), function="ANY", output_field=TextField())
+        return Func("namespace", one, template="%(expressions)s", arg_joiner=" LIKE ", output_field=BooleanField())
 
     @cached_property
     def _names(self) -> list[str]:
@@ -88,7 +93,7 @@ class Access:
             rows = rows.filter(namespace__in=self.only)
         if self.is_project_key:
             return rows
-        rows = rows.filter(namespace__regex=self._granted)
+        rows = rows.filter(self._is_granted())
         if hasattr(rows.model, "audience"):
             rows = rows.filter(audience=[]) | rows.filter(audience__overlap=self._names)
         return rows

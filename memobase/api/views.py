@@ -6,6 +6,8 @@ from functools import wraps
 from typing import Any, get_origin, get_type_hints
 from urllib.parse import unquote, urlencode
 
+from django.core.exceptions import ValidationError
+from django.db import DataError
 from django.db.models import QuerySet
 from django.http import HttpResponse, QueryDict
 from django.http.response import HttpResponseBase
@@ -66,7 +68,12 @@ class UserView(JSONView):
     def page(self, rows: QuerySet[Any], query: PageQuery, ordering: str, show: Callable[[Any], Any]) -> Page[Any]:
         paginator = CursorPagination()
         paginator.ordering, paginator.page_size = (ordering, "pk"), query.limit
-        found: Iterable[Any] = paginator.paginate_queryset(rows, self.request) or []
+        try:
+            found: Iterable[Any] = paginator.paginate_queryset(rows, self.request) or []
+        except (ValueError, ValidationError, DataError):
+            if not query.cursor:
+                raise
+            raise Invalid("cursor: this is not a cursor that this list gave out.") from None
         # Django would encode the path, and with it the user id, a second time.
         origin = f"{self.request.scheme}://{self.request.get_host()}"
         paginator.base_url = f"{origin}{self.request.path}?{urlencode(list(self.request.GET.lists()), doseq=True)}"
