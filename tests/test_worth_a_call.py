@@ -131,3 +131,10 @@ def test_a_miscounted_line_is_traced_to_the_message_that_says_it(cast):
     calls_for(cast, "I row.", "I keep bees.", script=lambda call: reply(op("add", 1, "Keeps bees.")))
 
     assert Memory.objects.get().sources.get().message.text == "I keep bees."
+
+
+def test_a_known_memory_with_no_history_costs_one_call(cast):
+    calls_for(cast, "I keep bees.")
+    Memory.objects.get().history.all().delete()
+
+    assert len(calls_for(cast, "My bees swarmed.")) == 1

@@ -13,9 +13,11 @@ def is_outdated(write: Write, namespace: str, distillation: Distillation) -> boo
     shown, borrowed = distillation.shown, distillation.borrowed
     still_open = write.user.memories.filter(pk__in=shown, namespace=namespace, audience=[]).exclude(state=State.HIDDEN)
     versions = list(still_open.values_list("pk", "history__version", "history__reason"))
+    # A row that was inserted with no history must not have its batch read, and paid for, again and again.
+    standing = {*still_open.values_list("pk", "version"), *((pk, version) for pk, version, _ in versions)}
     return (
         # One that was hidden and rebuilt meanwhile has lost the version that the model saw.
-        not set(shown.items()) <= {(pk, version) for pk, version, _ in versions}
+        not set(shown.items()) <= standing
         or any(reason in (CONDENSED, REORGANISED) and (version or 0) > shown[pk] for pk, version, reason in versions)
         or write.user.messages.filter(pk__in=borrowed, muted=False).count() != len(borrowed)
     )
