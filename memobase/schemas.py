@@ -38,6 +38,6 @@ class Page(BaseModel, Generic[Item]):
     next: str | None
 
     @classmethod
-    def model_parametrized_name(cls, params: tuple[type[Any], ...]) -> str:
+    def model_parametrized_name(cls, params: tuple[Any, ...]) -> str:
         """OpenAPI allows no brackets in a component's name."""
         return f"PageOf{params[0].__name__}"

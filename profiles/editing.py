@@ -18,6 +18,8 @@ from profiles.schemas import MemoryEdit, MemoryOut, NewMemory
 from profiles.withdrawal.traces import withdraw_memories
 
 PLAIN_FIELDS = {"content", "type", "importance", "topic", "sub_topic", "entities", "private", "meta"}
+# The reason of a version that changed neither words nor state.
+ADJUSTED = "adjusted"
 
 
 def holds_secret(project: Project, content: str) -> bool:
@@ -69,17 +71,25 @@ def edit_memory(access: Access, user: EndUser, memory_id: UUID, edit: MemoryEdit
             if edit.on_conflict == "reject":
                 detail = f"The memory is at version {memory.version}, not {edit.version}."
                 raise Conflict(detail, current=MemoryOut.model_validate(memory))
-            if edited_at < memory.said_at:
+            if edited_at < _last_edited_at(memory):
                 _keep_loser(write, memory, fields, author, edited_at)
                 return memory
         if _leaves_its_audience(memory, fields):
             withdraw_memories(write, [memory])
+        if not fields.keys() & {"content", "state"}:
+            # It says nothing new, so it must not outrank a correction that is still in the buffer.
+            return store.revise(write, memory, author=author, reason=ADJUSTED, **fields)
         said_at = max(edited_at, memory.said_at)
         reworded = fields.get("content", memory.content) != memory.content
         supersedes_at = said_at if reworded else None
         return store.revise(
             write, memory, author=author, reason="edited", supersedes_at=supersedes_at, said_at=said_at, **fields
         )
+
+
+def _last_edited_at(memory: Memory) -> datetime:
+    is_adjusted = memory.history.filter(version=memory.version, reason=ADJUSTED).exists()
+    return memory.updated_at if is_adjusted else memory.said_at
 
 
 def _leaves_its_audience(memory: Memory, fields: dict[str, Any]) -> bool:
@@ -119,7 +129,7 @@ def _edited_fields(write: Write, access: Access, memory: Memory, edit: MemoryEdi
         fields["kind"] = Kind.PROFILE
     if (edit.content or edit.private is False) and holds_secret(access.project, edit.content or memory.content):
         fields["private"] = True
-    if fields.get("private") and not memory.private:
+    if fields.get("private") and not memory.private and edit.content:
         fields["client"] = access.client
     if edit.namespace not in (None, memory.namespace):
         fields |= {"namespace": access.writable(edit.namespace), "event": None}

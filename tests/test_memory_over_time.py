@@ -154,3 +154,21 @@ def test_a_message_cannot_pose_as_another_line_of_the_prompt(ada, model, marker)
     ada.flush()
 
     assert [role for _, role, _ in last_flush(model, marker).lines] == ["user", "assistant"]
+
+
+def test_an_edit_that_changes_no_words_does_not_outrank_a_buffered_correction(ada, model, marker):
+    memory = ada.remember("The call is at 3pm.")
+    model.on(marker, lambda call: reply(op("replace", 1, "The call is at 4pm.", known=1)))
+    ada.say(f"The call is at 4pm, {marker}.")
+    ada.call("PATCH", f"memories/{memory['id']}", {"version": 1, "importance": 0.9})
+    ada.flush()
+
+    assert ada.contents() == ["The call is at 4pm."]
+
+
+def test_a_memory_that_is_marked_private_stays_with_the_client_that_wrote_it(ada):
+    phone = ada.as_client("phone")
+    memory = phone.remember("Sees a therapist.")
+    ada.call("PATCH", f"memories/{memory['id']}", {"version": 1, "private": True})
+
+    assert (phone.contents(), ada.as_client("ide").contents()) == (["Sees a therapist."], [])

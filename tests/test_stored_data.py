@@ -36,7 +36,7 @@ def test_a_database_of_every_release_opens(folder, backup):
     with server:
         ada = server.user("ada")
         assert_whole(ada)
-        assert "bees" in ada.search("apiary")[0]["content"]
+        assert "bees" in ada.search("insects")[0]["content"]
 
 
 @pytest.mark.parametrize("export", sorted(STORED.glob("*.jsonl")), ids=lambda path: path.stem)

@@ -8,7 +8,7 @@ import contextvars
 import re
 from concurrent.futures import ThreadPoolExecutor
 from tempfile import SpooledTemporaryFile
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from django.core.handlers.asgi import ASGIRequest
 from django.core.handlers.base import BaseHandler
@@ -99,7 +99,8 @@ class ThreadedDjango(BaseHandler):
         except UnicodeDecodeError:
             raise Problem("The query string is not UTF-8.") from None
         drop_broken_connection()
-        response = self._api(request) if request.path.startswith("/api/") else self.get_response(request)
+        handle = self._api if request.path.startswith("/api/") else self.get_response
+        response = cast(HttpResponseBase, handle(request))
         response["X-Content-Type-Options"] = "nosniff"
         if request.resolver_match:
             # For logs and metrics. The path itself would name a user.

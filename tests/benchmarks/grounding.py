@@ -60,9 +60,7 @@ def ask_for_missing(user, path, records, minutes):
                 "prompt": prompt.render(user, lines, [], {}),
             }
             try:
-                reply = llm.ask(
-                    user.project, **request, schema=prompt.schema(rules), example=prompt.example(rules)
-                ).data
+                reply = llm.ask(user.project, **request, schema=prompt.schema(rules)).data
             except llm.BadReply as failure:
                 reply = {"memories": [], "unreadable": failure.reply}
             labels = dict.fromkeys(memory.get("text") or "" for memory in reply["memories"])
