@@ -13,6 +13,7 @@ from django.http import HttpResponse, QueryDict
 from django.http.response import HttpResponseBase
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 from rest_framework.pagination import CursorPagination
 from rest_framework.renderers import BaseRenderer
@@ -88,8 +89,15 @@ def parse_query(model: type[BaseModel], query: QueryDict) -> Any:
     )
 
 
+class _InlineEnums(GenerateJsonSchema):
+    """A parameter's schema stands alone in the document, so it cannot refer to definitions."""
+
+    def generate_inner(self, schema: Any) -> Any:
+        return self.enum_schema(schema) if schema.get("type") == "enum" else super().generate_inner(schema)
+
+
 def query_parameters(model: type[BaseModel] | None) -> list[OpenApiParameter]:
-    schema = model.model_json_schema() if model else {"properties": {}}
+    schema = model.model_json_schema(schema_generator=_InlineEnums) if model else {"properties": {}}
     return [
         OpenApiParameter(name, shape, required=name in schema.get("required", ()), explode=True)
         for name, shape in schema["properties"].items()
