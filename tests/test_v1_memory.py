@@ -339,3 +339,15 @@ def test_roleplay_suggests_a_new_plot_and_remembers_the_last_ones(stocked, model
     assert [words in last.text for words in ("lighthouse", "pilot", "风暴来了", "jazz")] == [True, True, True, False]
     assert "风暴" not in stocked.context()
     assert stocked.data("POST", f"users/roleplay/proactive/{NOBODY}", body)["action"] == "new_topic"
+
+
+@pytest.mark.parametrize("threshold", [0.2, 0.5])
+def test_a_match_by_words_passes_the_threshold_where_there_is_no_vector(v1, threshold):
+    v1.tell("我对虾过敏，吃了会起疹子", "周末喜欢去爬山")
+    asked = {"query": "用户对哪些海鲜过敏？", "similarity_threshold": threshold}
+
+    [gist] = v1.data("GET", "users/event_gist/search/{u}", **asked)["gists"]
+    [event] = v1.data("GET", "users/event/search/{u}", **asked)["events"]
+
+    assert "虾" in gist["gist_data"]["content"]
+    assert threshold < gist["similarity"] <= event["similarity"] < 1

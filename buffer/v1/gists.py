@@ -71,7 +71,7 @@ class Gist:
     created_at: datetime
     updated_at: datetime
     expires_at: datetime | None = None
-    # The cosine. Where there is no vector, the share of the query's words that it holds.
+    # The cosine, or where there is no vector, a figure that grows with the share of the query's words that it holds.
     similarity: float = 0
     has_vector: bool = False
 
@@ -130,12 +130,15 @@ def matching_gists(
     arrays = {name: "{" + ",".join(values) + "}" for name, values in ids.items()}
     origins = {row[0]: row[1:] for row in sql.run(_ORIGINS, arrays, binary=True) if row[2] > since}
 
+    # A threshold is meant for cosines, so a match by words passes it: its share is spread over the range above.
+    floor = min(max(threshold or 0, 0), 1)
     gists: dict[UUID, Gist] = {}
     for item, ranked in matches:
         if item.id in origins and item.id not in gists:
             gist = gists[item.id] = Gist(item.id, item.content, item.speaker, *origins[item.id])
             gist.has_vector = ranked.similarity is not None
-            gist.similarity = ranked.word_share if ranked.similarity is None else ranked.similarity
+            by_words = floor + (1 - floor) * min(ranked.word_share, 1)
+            gist.similarity = by_words if ranked.similarity is None else ranked.similarity
     hits.record(user, [item for item, ranked in matches if item.id in gists and ranked.is_relevant])
     return list(gists.values())
 
