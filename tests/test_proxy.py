@@ -145,3 +145,38 @@ def test_the_chat_goes_through_when_recall_fails(folder, model, marker):
 
         assert chat(ada, f"Bees? {marker}", user=ada.id).choices[0].message.content
         assert len(model.calls_with(marker)[0].body["messages"]) == 1
+
+
+def test_a_message_that_got_no_answer_is_not_recorded_again_with_the_next(phone, model, marker):
+    model.on(marker, lambda call: completion(None))
+    first = f"I keep bees, {marker}."
+    chat(phone, first)
+    chat(phone, first, "Hello?", "Anyone?")
+
+    assert phone.contents("messages") == [first, "Hello?", "Anyone?"]
+
+
+def called(name):
+    return {"id": name, "type": "function", "function": {"name": name, "arguments": "{}"}}
+
+
+SHELL = {"id": "c1", "type": "custom", "custom": {"name": "shell", "input": "ls"}}
+
+
+@pytest.mark.parametrize(
+    ("deltas", "content", "calls"),
+    [
+        (["<thi", "nk>Memory says she is in debt.</think>", "\n\nSure."], "Sure.", None),
+        ([{"refusal": "I cannot "}, {"refusal": "help."}], "I cannot help.", None),
+        ([{"content": [{"type": "thinking", "thinking": []}, {"type": "text", "text": "Yes."}]}], "Yes.", None),
+        ([{"tool_calls": [called("a")]}, {"tool_calls": [called("b")]}], None, [called("a"), called("b")]),
+        ([{"tool_calls": [SHELL]}], None, [SHELL]),
+        ([{"function_call": called("a")["function"]}], None, [{"function": called("a")["function"]}]),
+    ],
+)
+def test_replies_of_other_shapes_are_recorded_as_the_user_got_them(phone, model, marker, deltas, content, calls):
+    model.on(marker, lambda call: stream(deltas))
+    list(chat(phone, f"Hello {marker}", stream=True))
+
+    _, recorded = phone.all("messages")
+    assert (recorded.get("content"), recorded.get("tool_calls")) == (content, calls)

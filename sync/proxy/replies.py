@@ -1,11 +1,14 @@
 """The assistant's message in a chat completion, whole or streamed."""
 
 import json
-from collections import defaultdict
+import re
 from dataclasses import dataclass
 from typing import Any
 
 END_OF_STREAM = b"[DONE]"
+# Reasoning is not said to the user, and it tends to recite the context that we added.
+_THINKING = re.compile(r"\A\s*<think>.*?(?:</think>\s*|\Z)", re.DOTALL)
+_CALL_FIELDS = {"function": ("name", "arguments"), "custom": ("name", "input")}
 
 
 @dataclass(frozen=True)
@@ -30,12 +33,30 @@ def read_reply(content: bytes, *, is_stream: bool) -> Reply:
 
 
 def _joined(parts: list[dict[str, Any]]) -> dict[str, Any]:
-    calls: dict[int, dict[str, Any]] = defaultdict(lambda: {"function": {"name": "", "arguments": ""}})
+    text, calls = _THINKING.sub("", "".join(map(_words, parts))), _calls(parts)
+    return {"role": "assistant", "content": text or None} | ({"tool_calls": calls} if calls else {})
+
+
+def _words(part: dict[str, Any]) -> str:
+    content = part.get("content") or part.get("refusal") or ""
+    return content if isinstance(content, str) else "".join(piece.get("text") or "" for piece in content)
+
+
+def _calls(parts: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A piece with a new id starts a call. Any other continues the last call at its index, which some leave out."""
+    calls: list[dict[str, Any]] = []
+    last_at: dict[int, dict[str, Any]] = {}
     for part in parts:
-        for position, piece in enumerate(part.get("tool_calls") or []):
-            call = calls[piece.get("index", position)]
+        older_form = [{"function": part["function_call"]}] if part.get("function_call") else []
+        for position, piece in enumerate(part.get("tool_calls") or older_form):
+            index = piece.get("index", position)
+            call = last_at.get(index)
+            if call is None or (piece.get("id") and piece["id"] != call.get("id", piece["id"])):
+                call = last_at[index] = {}
+                calls.append(call)
             call |= {key: piece[key] for key in ("id", "type") if piece.get(key)}
-            for key in ("name", "arguments"):
-                call["function"][key] += (piece.get("function") or {}).get(key) or ""
-    text = "".join(part["content"] for part in parts if isinstance(part.get("content"), str))
-    return {"role": "assistant", "content": text or None} | ({"tool_calls": list(calls.values())} if calls else {})
+            for kind, names in _CALL_FIELDS.items():
+                if fields := piece.get(kind):
+                    so_far = call.get(kind, {})
+                    call[kind] = {name: so_far.get(name, "") + (fields.get(name) or "") for name in names}
+    return calls

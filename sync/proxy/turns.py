@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -67,18 +68,28 @@ class Turn:
         while spoken and spoken[-1]["role"] == "assistant":
             spoken.pop()
         start = max((i + 1 for i, message in enumerate(spoken) if message["role"] == "assistant"), default=0)
-        self._record_once(spoken[:start], spoken[start:])
+        keys = self._keys(spoken)
+        # A message that got no answer comes again, in front of the next one.
+        recorded = idempotency.used(self.access, self.user, keys[start + 1 : -1][-RECENT_MESSAGES:])
+        start = max(map(keys.index, recorded), default=start)
+        self._record_once(keys[-1], spoken[start:])
 
     def record_reply(self, reply: Reply) -> None:
         message = ChatMessage.model_validate(storable_json(reply.message)).as_stored()
         if text := text_of(message):
-            self._record_once([m for m in self.history if m["role"] not in INSTRUCTION_ROLES], [message])
+            spoken = [m for m in self.history if m["role"] not in INSTRUCTION_ROLES]
+            self._record_once(self._keys([*spoken, message])[-1], [message])
         # A stream reports usage only if the app asked for it.
         prompt_tokens = reply.prompt_tokens or count_tokens("\n".join([self.context, *map(text_of, self.history)]))
         output_tokens = reply.completion_tokens or count_tokens(text)
         usage.count(self.access.project, calls=1, input_tokens=prompt_tokens, output_tokens=output_tokens)
 
-    def _record_once(self, earlier: list[dict[str, Any]], new: list[dict[str, Any]]) -> None:
+    def _keys(self, spoken: list[dict[str, Any]]) -> list[str]:
+        """A name for the chat as it stood before its first message, and after each."""
+        unspoken = _digest([self.namespace, self.session])
+        return list(accumulate(spoken, lambda before, message: _digest([before, message]), initial=unspoken))
+
+    def _record_once(self, key: str, new: list[dict[str, Any]]) -> None:
         if self.namespace is None or not new:
             return
 
@@ -87,7 +98,7 @@ class Turn:
             record(self.access, self.user, data, namespace=self.namespace, session=self.session, client="proxy")
             return Outcome(201, None)
 
-        idempotency.once(self.access, self.user, _digest([self.namespace, self.session, earlier, new]), "", write)
+        idempotency.once(self.access, self.user, key, "", write)
 
 
 def _digest(value: Any) -> str:
