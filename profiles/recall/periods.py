@@ -8,7 +8,7 @@ from datetime import date, timedelta
 
 from dateutil.relativedelta import relativedelta
 
-from profiles.recall.time_phrases import COUNTS, DIRECTIONS, FIXED, MONTHS, SEASONS, UNITS, WEEKDAYS
+from profiles.recall.time_phrases import COUNTS, DIRECTIONS, FIXED, MONTHS, SEASONS, TENS, UNITS, WEEKDAYS
 
 # The first day, and the day after the last.
 Days = tuple[date, date]
@@ -60,11 +60,16 @@ def _whole(unit: str, offset: int, today: date) -> Days:
 
 
 def _count(word: str) -> int:
-    return int(word) if word.isdecimal() else COUNTS[word]
+    if word.isdecimal():
+        return int(word)
+    tens, ten, ones = word.partition("十")
+    if ten:
+        return 10 * COUNTS.get(tens, 1) + COUNTS.get(ones, 0)
+    return sum(TENS.get(part) or COUNTS[part] for part in re.split("[- ]", word))
 
 
 def _month(word: str) -> int:
-    return _count(word) if word.isdecimal() or word in COUNTS else [name[:3] for name in MONTHS].index(word[:3]) + 1
+    return [name[:3] for name in MONTHS].index(word[:3]) + 1 if word.isascii() and word.isalpha() else _count(word)
 
 
 def _years(written: str | None, today: date) -> Iterable[int]:
@@ -83,7 +88,7 @@ def _calendar_date(match: re.Match[str], today: date) -> list[Days]:
     readings = []
     for year in _years(fields.get("year"), today):
         with suppress(ValueError):
-            first = date(year, _month(fields.get("month") or "1"), int(fields.get("day") or 1))
+            first = date(year, _month(fields.get("month") or "1"), _count(fields.get("day") or "1"))
             readings.append(_whole(unit, 0, first))
     return _nearest_first(readings, today)
 
@@ -146,10 +151,12 @@ _PLAIN_DIGITS = str.maketrans("０１２３４５６７８９’", "0123456789'"
 _MONTH = rf"(?P<month>{_any_of(MONTHS)}|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)\b\.?"
 _YEAR = r"(?P<year>(?:19|20)\d\d)(?!\d)"
 _DAY = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?\b"
-_COUNT = rf"(?:a )?(?P<count>\d{{1,3}}|{_any_of(COUNTS)})(?: of)? ?[个個ヶか]?"
+_HAN_NUMBER = "[二三四五六七八九]?十[一二三四五六七八九]?|[一二三四五六七八九]"
+_COMPOUND = rf"(?:{_any_of(TENS)})(?:[- ](?:one|two|three|four|five|six|seven|eight|nine))?"
+_COUNT = rf"(?<![十百千零])(?:a )?(?P<count>\d{{1,3}}|{_HAN_NUMBER}|{_COMPOUND}|{_any_of(COUNTS)})(?: of)? ?[个個ヶか]?"
 _UNIT = rf"(?P<unit>day|weekend|week|month|year|{_any_of(UNITS)})(?:s|間)?"
 _DIRECTION = "last|past|previous|this|next|coming"
-_HAN_MONTH = r"(?P<month>1?\d|0\d|十[一二]?|[一二三四五六七八九]) ?[月월](?: ?(?P<day>[0-3]?\d) ?[日号號일])?"
+_HAN_MONTH = rf"(?P<month>[01]?\d|{_HAN_NUMBER}) ?[月월](?: ?(?P<day>[0-3]?\d|{_HAN_NUMBER}) ?[日号號일])?"
 # Not \b, because a Latin word or a number may touch unspaced text.
 _START, _END = r"(?<![a-z0-9_])", r"(?![a-z0-9_])"
 _SPACED = [phrase for phrase in FIXED if phrase[0] < "\u0e00"]

@@ -6,8 +6,11 @@ WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", 
 SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
 DIRECTIONS = {"last": -1, "past": -1, "previous": -1, "this": 0, "next": 1, "coming": 1, "上": -1, "下": 1}
 UNITS = {"天": "day", "日": "day", "周": "week", "週": "week", "星期": "week", "月": "month", "年": "year"}
+_UP_TO_NINETEEN = """one two three four five six seven eight nine ten
+eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"""
+TENS = {"twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "seventy": 70, "eighty": 80, "ninety": 90}
 COUNTS = {
-    **{word: number for number, word in enumerate("one two three four five six seven eight nine ten".split(), 1)},  # noqa: SIM905
+    **{word: number for number, word in enumerate(_UP_TO_NINETEEN.split(), 1)},
     **{word: number for number, word in enumerate("一二三四五六七八九十", 1)},
     "a": 1,
     "an": 1,
@@ -16,8 +19,6 @@ COUNTS = {
     "several": 4,
     "两": 2,
     "兩": 2,
-    "十一": 11,
-    "十二": 12,
 }
 
 # Phrases that mean a whole unit of the calendar, so many units from now.

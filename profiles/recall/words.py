@@ -38,7 +38,9 @@ _CLUSTER = regex.compile(r"\X")
 # Longer tokens are keys or encoded data. They are matched by their start, which also bounds the caches.
 _LONGEST_TOKEN = 128
 
-_stemmer = Stemmer.Stemmer("english", 0)
+# A word's script picks its stemmer. Latin letters do not tell the language, so they are taken for English.
+_LANGUAGES = {"CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic", "DEVANAGARI": "hindi"}
+_stemmers = {language: Stemmer.Stemmer(language, 0) for language in ("english", *_LANGUAGES.values())}
 _stemmer_lock = threading.Lock()
 
 
@@ -92,8 +94,13 @@ def _forms(token: str) -> tuple[str, ...]:
     whole = _VERSION_PREFIX.sub("", token.casefold())
     parts = [] if whole.endswith("n't") else _PART.findall(token)
     forms = [whole, *(part.casefold() for part in parts)]
+    return tuple(dict.fromkeys(_stem(english.BASE_FORMS.get(form, form)) for form in forms))
+
+
+def _stem(form: str) -> str:
+    script = unicodedata.name(form[0], "").partition(" ")[0]
     with _stemmer_lock:
-        return tuple(dict.fromkeys(_stemmer.stemWord(english.BASE_FORMS.get(form, form)) for form in forms))
+        return _stemmers[_LANGUAGES.get(script, "english")].stemWord(form) or form
 
 
 @cache
