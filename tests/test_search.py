@@ -276,3 +276,10 @@ def test_a_hit_is_noted_after_the_search(ada, server):
     memory = ada.remember("Keeps bees.")
     ada.search("bees")
     eventually(lambda: server.sql("SELECT last_used_at FROM profiles_memory WHERE id = %s", [memory["id"]])[0][0])
+
+
+def test_a_date_as_until_includes_that_day_of_the_users(ada):
+    ada.say(*({"role": "user", "content": f"Tea on day {day}.", "at": f"2024-05-0{day}T23:30-07:00"} for day in "789"))
+
+    found = ada.search("tea", since="2024-05-08", until="2024-05-08", timezone="America/Los_Angeles")
+    assert contents(found) == ["Tea on day 8."]

@@ -1,10 +1,11 @@
 """What callers of search, context and feedback send and get."""
 
-from datetime import datetime
-from typing import Annotated, Literal
+import re
+from datetime import datetime, time
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from blobs.messages import MAX_MESSAGES, ChatMessage
 from memobase.access import Namespace
@@ -27,6 +28,10 @@ MaxAge = Annotated[
 ]
 
 
+def _end_of_day(sent: Any) -> Any:
+    return f"{sent}T{time.max}" if isinstance(sent, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", sent) else sent
+
+
 class SearchRequest(Input):
     query: QueryText
     limit: int = Field(10, ge=1, le=MAX_RESULTS)
@@ -34,7 +39,7 @@ class SearchRequest(Input):
     layers: list[LayerName] | None = None
     types: list[TypeName] | None = None
     since: Moment | None = None
-    until: Moment | None = None
+    until: Annotated[Moment | None, BeforeValidator(_end_of_day)] = Field(None, description="A date includes its day.")
     as_of: Moment | None = Field(None, description="Answer with what was true at this time.")
     timezone: TimeZoneName | None = Field(None, description='For "yesterday", and for times without an offset.')
     include_archived: bool = False
