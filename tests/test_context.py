@@ -1,6 +1,7 @@
 """What /context hands to an assistant."""
 
 import re
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -84,3 +85,12 @@ def test_layers_come_in_order_and_a_long_persona_leaves_room(cast):
 
     assert [item.id for item in answer.items] == [rows[number].pk for number in (4, 3, 2, 0)]
     assert "work/title: Engineer" in answer.context
+
+
+def test_a_question_that_names_only_a_day_gets_that_day_alone(ada):
+    for days, text in enumerate(["I repotted the basil.", "Went bouldering with Sam.", "Moved flat."]):
+        ada.say({"role": "user", "content": text, "at": (datetime.now(UTC) - timedelta(days)).isoformat()})
+    ada.wait_until_embedded()
+
+    items = ada.call("POST", "context", {"query": "What did I do yesterday?"})["items"]
+    assert [item["content"] for item in items] == ["Went bouldering with Sam."]

@@ -63,14 +63,9 @@ class Ranked:
     similarity: float | None
     # The share of the query that its own words hold, from 0 to 1.
     word_share: float
-    # Whether it answers a question that matches, is linked to a memory that does, or falls on the days asked about.
-    is_implied: bool
+    # Whether it has to do with the query at all. The best of a user's rows may well not.
+    is_relevant: bool
     shares: list[float]
-
-    @property
-    def is_relevant(self) -> bool:
-        """Whether it has to do with the query at all. The best of a user's rows may well not."""
-        return self.is_implied or self.word_share >= _RELEVANT_SHARE or (self.similarity or 0) >= _RELEVANT_COSINE
 
 
 def rank(
@@ -94,7 +89,7 @@ def rank(
     if not len(rows):
         return []
 
-    values, implied = _values(mirror, query, evidence, rows, linked)
+    values, relevant = _values(mirror, query, evidence, rows, linked)
     shares = np.empty((len(WEIGHTS), len(rows)))
     for number, (name, weight) in enumerate(WEIGHTS.items()):
         shares[number] = weight * values[name]
@@ -103,7 +98,7 @@ def rank(
     rows = rows[best]
     similarities = cosines[rows].clip(-1, 1).astype(object)
     similarities[~comparable[rows]] = None
-    columns = (mirror["id"][rows], scores[best], similarities, share[rows], implied[best], shares.T[best])
+    columns = (mirror["id"][rows], scores[best], similarities, share[rows], relevant[best], shares.T[best])
     return [Ranked(*fields) for fields in zip(*(column.tolist() for column in columns), strict=True)]
 
 
@@ -125,7 +120,7 @@ def _candidates(
 def _values(
     mirror: Mirror, query: Query, evidence: signals.Evidence, rows: Array, linked: Array
 ) -> tuple[dict[str, Array], Array]:
-    """Each signal for these rows, and `Ranked.is_implied`."""
+    """Each signal for these rows, and `Ranked.is_relevant`."""
     windows, meaning, share = _windows(mirror, rows), evidence.meaning, evidence.words.share
     inheritance = _inheritance(mirror, windows)
     word_scores = _word_scores(evidence.words, windows, mirror.size)
@@ -143,8 +138,12 @@ def _values(
     }
     off_topic = mirror["is_message"][rows] & (meaning[rows] <= 1) & (share[rows] == 0)
     values["substance"] = np.minimum(values["substance"], np.where(off_topic, _OFF_TOPIC_SUBSTANCE, np.inf))
+    if query.times and not query.words:
+        # "What did I do yesterday?" has no topic, and its vector is near to anything that anyone did.
+        return values, values["time"] > 0
+    matches = (share[rows] >= _RELEVANT_SHARE) | (evidence.cosines[rows] >= _RELEVANT_COSINE)
     answers_a_match = share[windows[_REACH - 1]] * inheritance[_REACH - 1] >= _RELEVANT_SHARE
-    return values, answers_a_match | (values["time"] >= 0.5) | (linked > 0)
+    return values, matches | answers_a_match | (values["time"] >= 0.5) | (linked > 0)
 
 
 def foremost(mirror: Mirror, rows: Array, now: datetime, count: int) -> Array:
