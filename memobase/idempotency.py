@@ -41,7 +41,7 @@ def used(access: Access, user: EndUser, keys: list[str]) -> set[str]:
     """Those of the keys under which a write has run, and would not run again."""
     by_hash = {_digest(key): key for key in keys}
     alive = IdempotencyKey.objects.filter(
-        user=user.pk, credential_id=access.credential_id, key_hash__in=by_hash, created_at__gte=now() - LIFETIME
+        user=user.pk, credential=access.credential_id, key_hash__in=by_hash, created_at__gte=now() - LIFETIME
     )
     return {by_hash[key_hash] for key_hash in alive.values_list("key_hash", flat=True)}
 
@@ -52,7 +52,6 @@ def once(access: Access, user: EndUser, key: str, request: Any, write: Callable[
     # A deleted user keeps their keys, so a late retry does not bring them back.
     user_id = user.pk or ensure_user(user).pk
     sql.run("SELECT FROM memobase_enduser WHERE id = %s FOR NO KEY UPDATE", [user_id])
-    assert access.credential_id, "Keys belong to a credential."
     key_hash, request_hash = _digest(key), _digest(request)
     for row_id, first_hash, status, ids, created_at in sql.run(_FIND, [user_id, access.credential_id, key_hash]):
         if created_at < now() - LIFETIME:
