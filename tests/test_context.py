@@ -94,3 +94,10 @@ def test_a_question_that_names_only_a_day_gets_that_day_alone(ada):
 
     items = ada.call("POST", "context", {"query": "What did I do yesterday?"})["items"]
     assert [item["content"] for item in items] == ["Went bouldering with Sam."]
+
+
+def test_an_open_question_about_the_user_gets_the_cold_start(talker):
+    chat = [{"role": "user", "content": text} for text in ("Explain quantum chromodynamics.", "Who am I?")]
+
+    assert talker.context("What do you know about me?") == talker.context(messages=chat) == talker.context()
+    assert "Japan" not in talker.context("What do you know about me and peanuts?")

@@ -19,6 +19,7 @@ from profiles.recall.found import Found, fetch
 from profiles.recall.layout import Section, lay_out
 from profiles.recall.mirror import Shelf
 from profiles.recall.mirrors import current_mirror
+from profiles.recall.query import asks_for_overview
 from profiles.recall.ranking import foremost
 from profiles.recall.schemas import MAX_RESULTS, Context, ContextItem, ContextRequest
 from profiles.recall.scope import Scope
@@ -39,6 +40,7 @@ def build_context(access: Access, user: EndUser, request: ContextRequest) -> Con
     scope, zone = Scope(access.for_recall(request.namespaces)), zone_of(user, request.timezone)
     chat = [(message.role, text_of(message.as_stored())) for message in request.messages or ()]
     query = (request.query or "").strip() or _query_of(chat)
+    query = "" if asks_for_overview(query) else query
     limit = min(request.max_tokens // _LINE_TOKENS + 1, MAX_RESULTS)
 
     relevant = _relevant(user, query, scope, zone, limit, request.rerank) if query else []
@@ -60,7 +62,7 @@ def build_context(access: Access, user: EndUser, request: ContextRequest) -> Con
 def _query_of(chat: list[tuple[str, str]]) -> str:
     spoken = [text for role, text in chat if role in ("user", "assistant")][-_MESSAGES_BACK:]
     query = ""
-    while spoken and len(telling_words(query)) < _ENOUGH_WORDS:
+    while spoken and len(telling_words(query)) < _ENOUGH_WORDS and not asks_for_overview(query):
         latest = one_line(without_context(spoken.pop()[-10 * _QUERY_CHARACTERS :]))
         query = f"{latest} {query}".strip()[-_QUERY_CHARACTERS:]
     return query

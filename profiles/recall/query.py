@@ -19,7 +19,9 @@ _SECOND_PERSON = re.compile(r"(?i)\b(?:you|your|the assistant)\b|你|您")
 _ASKS_WHEN = re.compile(
     r"(?i)^\W*(?:when|how long|(?:in |on )?(?:what|which) (?:year|month|day|date))\b|什[么麼]时候|いつ"
 )
+_ABOUT_THE_USER = re.compile(r"(?i)\b(?:about (?:me|myself|(?:the|this) user)|who (?:am i|i am))\b|我是[谁誰]")
 _RECALL_WORDS = frozenset(words(english.RECALL_WORDS))
+_OVERVIEW_WORDS = _RECALL_WORDS | set(words("know learn everything anything something please"))
 _MOST_TIMES = 4
 
 
@@ -61,6 +63,12 @@ def read_query(text: str, now: datetime, speakers: Speakers, may_see: Callable[[
     if not namings and _FIRST_PERSON.search(text) and not _SECOND_PERSON.search(text):
         query.speakers = dict.fromkeys([0, *speakers.with_role.get("user", ())], _FIRST_PERSON_SHARE)
     return query
+
+
+def asks_for_overview(text: str) -> bool:
+    """Whether the user is its only topic, as in "What do you know about me?"."""
+    rest, found = _ABOUT_THE_USER.subn(" ", text)
+    return bool(found) and _OVERVIEW_WORDS.issuperset(telling_words(rest))
 
 
 def _without(text: str, spans: list[tuple[int, int]]) -> str:
