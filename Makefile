@@ -7,7 +7,7 @@ BIN := .venv/bin
 run: .venv/.installed
 	@exec $(BIN)/memobase serve $(ARGS)
 
-test: .venv/.installed-dev sync/sdk/js/node_modules
+test: .venv/.installed-dev
 	$(BIN)/pytest $(ARGS)
 
 lint: .venv/.installed-dev
@@ -26,9 +26,4 @@ $(BIN)/pip:
 
 .venv/.installed-dev: requirements-dev.txt sync/sdk/python/pyproject.toml .venv/.installed
 	$(BIN)/pip install --disable-pip-version-check --requirement requirements-dev.txt
-	@touch $@
-
-sync/sdk/js/node_modules: sync/sdk/js/package-lock.json
-	@command -v npm >/dev/null || { echo "The TypeScript SDK's tests need Node.js 20 or later, with npm." >&2; exit 1; }
-	npm ci --prefix sync/sdk/js --no-audit --no-fund
 	@touch $@

@@ -1,7 +1,6 @@
 """Two ways to test: over HTTP against a real server (`ada`), or by calling services with no worker running (`cast`)."""
 
 import secrets
-import shutil
 from types import SimpleNamespace
 
 import dj_database_url
@@ -16,7 +15,7 @@ from memobase.conf import config
 from memobase.database import embedded
 from memobase.models import Job, Project
 from profiles.recall import hits
-from tests.harness import Server, scratch_folder
+from tests.harness import Server, program, scratch_folder
 from tests.model_server import ModelServer
 
 
@@ -60,8 +59,7 @@ def ada(server):
 @pytest.fixture
 def browser():
     """Real Chromium, for one test: Playwright holds this thread's event loop, which the ORM and asyncio.run refuse."""
-    chromium = shutil.which("chromium")
-    assert chromium, "Browser tests need `chromium` on PATH."
+    chromium = program("chromium")
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as launched:
         yield launched
 

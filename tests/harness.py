@@ -16,6 +16,7 @@ from urllib.parse import quote
 import httpx
 import psutil
 import psycopg
+import pytest
 
 from memobase.database import embedded
 
@@ -31,6 +32,15 @@ def eventually(probe, timeout=30, interval=0.05):
         assert time.monotonic() < deadline, f"still {value!r} after {timeout} s"
         time.sleep(interval)
     return value
+
+
+def program(name):
+    """The path of a program that only some tests need. Without it they are skipped, but never in CI."""
+    path = shutil.which(name)
+    if not path and not os.environ.get("CI"):
+        pytest.skip(f"needs `{name}` on PATH")
+    assert path, f"`{name}` is not on PATH"
+    return path
 
 
 def free_port():

@@ -10,7 +10,7 @@ import platformdirs
 import pytest
 from filelock import FileLock
 
-from tests.harness import clean_environment
+from tests.harness import clean_environment, program
 from tests.model_server import op, reply, stream
 
 DRIVERS = Path(__file__).parent / "memobase_sdks"
@@ -46,7 +46,7 @@ def sdk_python():
 @pytest.fixture(scope="session")
 def node_modules():
     folder = CACHE / NPM_SDK.replace("/", "-")
-    return installed(folder, ["npm", "install", "--prefix", folder, "--no-audit", NPM_SDK]) / "node_modules"
+    return installed(folder, [program("npm"), "install", "--prefix", folder, "--no-audit", NPM_SDK]) / "node_modules"
 
 
 def answer(call):

@@ -12,7 +12,7 @@ from pathlib import Path
 import time_machine
 from memobase_client import Memobase, MemobaseError
 
-from tests.harness import ROOT
+from tests.harness import ROOT, program
 
 JS_SDK = ROOT / "sync/sdk/js"
 JS_MODULES = "node_modules/memobase-client/dist"
@@ -26,7 +26,8 @@ def run(*command, cwd, **options):
 
 def install_js_sdk(project):
     """Build the npm package, and install it into a new project."""
-    assert (JS_SDK / "node_modules").exists(), "Run `npm ci --prefix sync/sdk/js` first, as `make test` does."
+    if not (JS_SDK / "node_modules").exists():
+        run(program("npm"), "ci", "--no-audit", "--no-fund", cwd=JS_SDK)
     run("npm", "pack", "--pack-destination", project, cwd=JS_SDK)
     (project / "package.json").write_text('{"type": "module"}')
     run("npm", "install", "--prefer-offline", "--no-audit", "--no-fund", *project.glob("*.tgz"), cwd=project)

@@ -1,6 +1,5 @@
 """What both SDKs promise, against the real server: in Python, in Node and in Chromium."""
 
-import shutil
 import time
 
 import pytest
@@ -8,7 +7,7 @@ from memobase_client import MemobaseError
 from playwright.sync_api import sync_playwright
 
 from tests.following import edit, prune, told
-from tests.harness import Server, eventually, scratch_folder
+from tests.harness import Server, eventually, program, scratch_folder
 from tests.sdk.drivers import JS_MODULES, JsDriver, Node, PythonDriver, load_sdk
 from tests.sdk.relay import Relay
 
@@ -26,7 +25,7 @@ def runtime(request, js_project):
     else:
         with (
             sync_playwright() as playwright,
-            playwright.chromium.launch(executable_path=shutil.which("chromium")) as browser,
+            playwright.chromium.launch(executable_path=program("chromium")) as browser,
         ):
             page = browser.new_page()
             yield lambda url: load_sdk(page, url) or JsDriver(page.evaluate)

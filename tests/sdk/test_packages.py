@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.harness import ROOT, clean_environment
+from tests.harness import ROOT, clean_environment, program
 from tests.sdk.drivers import JS_SDK, run
 
 PRINTED = [
@@ -66,9 +66,11 @@ def test_the_lock_file_names_no_registry():
     assert "://" not in (JS_SDK / "package-lock.json").read_text()
 
 
-@pytest.mark.parametrize("page", ["tokens-and-walls.md", "memories.md", "blackboard.md", "sync.md"])
+@pytest.mark.parametrize("page", ["api.md", "tokens-and-walls.md", "memories.md", "blackboard.md", "sync.md"])
 def test_the_manuals_shell_examples_run(ada, folder, page):
     script = examples(page, "sh", ada.server)
+    for name in set(re.findall(r"\b(?:curl|jq)\b", script)):
+        program(name)
 
     assert run("bash", "-euo", "pipefail", "-c", script, cwd=folder, env=clean_environment() | {"KEY": ada.key})
 
