@@ -152,6 +152,11 @@ class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def handle(self):
+        """Callers are killed and time out on purpose."""
+        with suppress(ConnectionError):
+            super().handle()
+
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.send(self.server.answer(Call(body, dict(self.headers))))

@@ -51,6 +51,9 @@ def ask_for_missing(user, path, records, minutes):
     from profiles.rules import rules_of
 
     rules, deadline = rules_of(user.project), time.monotonic() + minutes * 60
+    schema = prompt.schema(rules)
+    # A small model often goes on past the end of a chat until it is cut off, which would leave nothing to judge.
+    schema["properties"]["memories"]["maxItems"] = 5
     for chat in CHATS:
         if chat not in [record["chat"] for record in records] and time.monotonic() < deadline:
             lines = [prompt.Line(message, message.text, message.tokens) for message in messages_of(user, chat)]
@@ -60,7 +63,7 @@ def ask_for_missing(user, path, records, minutes):
                 "prompt": prompt.render(user, lines, [], {}),
             }
             try:
-                reply = llm.ask(user.project, **request, schema=prompt.schema(rules)).data
+                reply = llm.ask(user.project, **request, schema=schema).data
             except llm.BadReply as failure:
                 reply = {"memories": [], "unreadable": failure.reply}
             labels = dict.fromkeys(memory.get("text") or "" for memory in reply["memories"])
