@@ -17,7 +17,7 @@ from multiprocessing.util import Finalize
 
 from django.conf import settings
 from django.db import Error as DatabaseError
-from django.db import connection
+from django.db import OperationalError, connection
 from django.db.models.functions import Now
 from django.utils.module_loading import import_string
 
@@ -138,6 +138,8 @@ def run(lease: Lease) -> Exception | None:
 
 def _back_off(lease: Lease, error: Exception) -> None:
     backoff: float = min(2 ** min(lease.failures, 10), MAX_BACKOFF_SECONDS)
+    if isinstance(error, OperationalError):
+        error = Postponed(f"The database was unavailable ({type(error.__cause__).__name__}).")
     if isinstance(error, Postponed):
         cause, backoff = str(error), max(backoff, min(error.retry_after or 0, MAX_RETRY_AFTER_SECONDS))
         logger.warning("A %s job waits %.0f s: %s", lease.kind, backoff, cause)

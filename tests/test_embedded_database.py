@@ -85,6 +85,9 @@ def test_it_starts_after_a_crash_even_if_the_old_pid_now_belongs_to_another_proc
 
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, user=owner) as stranger:
         pid_file.write_text("\n".join([str(stranger.pid), *rest]))
+        # A server that is killed while it stops has removed its socket already.
+        for socket_file in pid_file.parent.glob(".s.PGSQL.*"):
+            socket_file.unlink()
         with embedded.running(tmp_path) as url:
             assert ask(url, "SELECT answer FROM kept") == 42
 

@@ -42,11 +42,11 @@ def keep(data_dir: Path, programs: Path) -> int:
 
 def _remove_stale_pid_files(folder: Path) -> None:
     """PostgreSQL will not start if a crashed server's pid has been reused, which is the rule in containers."""
-    socket_lock = folder / f"{cluster.SOCKET}.lock"
-    # A server that somebody started by hand has its socket elsewhere, and its pid file must stay.
-    if socket_lock.exists():
-        (folder / "postmaster.pid").unlink(missing_ok=True)
-        socket_lock.unlink()
+    pid_file = folder / "postmaster.pid"
+    # The fifth line names the socket's folder. A server that somebody started by hand has it elsewhere, and must stay.
+    if pid_file.exists() and pid_file.read_text().splitlines()[4:5] in ([], [""], ["."]):
+        pid_file.unlink()
+    (folder / f"{cluster.SOCKET}.lock").unlink(missing_ok=True)
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ class Client:
         self.edits = 0
 
     def persist(self, method, path, body, key=None):
-        while True:
+        for _ in range(600):
             with suppress(httpx.TransportError):
                 response = self.api.request(method, path, json=body, headers={"Idempotency-Key": key} if key else {})
                 self.statuses[response.status_code] += 1
@@ -50,6 +50,7 @@ class Client:
                     return response.json()
                 assert response.status_code in (429, 503), response.text
             time.sleep(0.3)
+        raise TimeoutError("The server did not come back.")
 
     def work(self, stop):
         while not stop.wait(self.chance.uniform(0.1, 0.6)):
