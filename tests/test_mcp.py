@@ -13,8 +13,10 @@ from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from sync.mcp.tools import MEMOBASE_MCP_USER
 from tests.harness import eventually
+
+# `string_to_uuid("user")` in Memobase's SDK.
+MEMOBASE_MCP_USER = "7e90d29c-fbfe-5fe1-92b5-5c90bf384026"
 
 
 class Tools:
