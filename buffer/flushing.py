@@ -34,14 +34,18 @@ class Progress:
     error: str = ""
 
 
-def note_arrival(write: Write, namespace: str) -> bool:
-    """Start a flush if the buffer is now full, and say so. Otherwise one follows when the user falls quiet."""
-    is_full = sql.run(_IDLE_TOKENS, [write.user.pk, namespace])[0][0] > config.max_chat_blob_buffer_token_size
-    if is_full:
+def note_arrival(write: Write, namespace: str) -> None:
+    await_quiet(write, namespace)
+    queue_if_full(write, namespace)
+
+
+def await_quiet(write: Write, namespace: str) -> None:
+    jobs.schedule(JOB, write.user.pk, namespace, delay=config.buffer_flush_interval)
+
+
+def queue_if_full(write: Write, namespace: str) -> None:
+    if sql.run(_IDLE_TOKENS, [write.user.pk, namespace])[0][0] > config.max_chat_blob_buffer_token_size:
         queue(write, write.user.buffer.filter(namespace=namespace, status=Status.IDLE))
-    else:
-        jobs.schedule(JOB, write.user.pk, namespace, delay=config.buffer_flush_interval)
-    return is_full
 
 
 def queue_if_quiet(user: EndUser, namespace: str) -> float | None:

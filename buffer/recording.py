@@ -61,9 +61,11 @@ def record(
     usage.require_quota(access.project)
     prepared = prepare(user, blob)
     with transaction.atomic(savepoint=False), writing(ensure_user(user)) as write:
-        store(write, [prepared])
-        flushing.note_arrival(write, blob.namespace)
-        usage.count(access.project, inserts=1)
+        with sql.together():
+            store(write, [prepared])
+            flushing.await_quiet(write, blob.namespace)
+            usage.count(access.project, inserts=1)
+        flushing.queue_if_full(write, blob.namespace)
     return prepared
 
 

@@ -97,7 +97,7 @@ _held: dict[uuid.UUID, int] = {}
 
 def schedule(kind: str, user_id: int | None = None, namespace: str = "", *, delay: float = 0) -> None:
     """Have the job run within `delay` seconds. Asking again before it runs adds nothing."""
-    sql.run(_SCHEDULE, [kind, user_id, namespace, float(delay)])
+    sql.change(_SCHEDULE, [kind, user_id, namespace, float(delay)])
 
 
 def claim_next(kind: str) -> Lease | None:

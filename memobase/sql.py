@@ -2,7 +2,9 @@
 
 import select
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -11,6 +13,8 @@ from django.db import DEFAULT_DB_ALIAS, connections, models
 from pydantic_core import from_json, to_json
 
 Row = TypeVar("Row", bound=models.Model)
+
+_waiting: ContextVar[list[tuple[str, Sequence[Any]]] | None] = ContextVar("waiting_changes", default=None)
 
 
 def run(statement: str, params: Sequence[Any] | Mapping[str, Any] = (), *, binary: bool = False) -> list[Any]:
@@ -61,14 +65,36 @@ def _written(model: type[models.Model]) -> list[str]:
     return [field.column for field in _fields(model) if not field.db_returning]
 
 
+@contextmanager
+def together() -> Iterator[None]:
+    """Send the block's `change`s and `insert`s as one statement, at its end. No two may touch the same row."""
+    if _waiting.get() is not None:
+        yield
+        return
+    waiting: list[tuple[str, Sequence[Any]]] = []
+    opened = _waiting.set(waiting)
+    try:
+        yield
+    finally:
+        _waiting.reset(opened)
+    if waiting:
+        steps = ", ".join(f"step{number} AS ({statement})" for number, (statement, _) in enumerate(waiting))
+        run(f"WITH {steps} SELECT", [param for _, params in waiting for param in params])
+
+
+def change(statement: str, params: Sequence[Any]) -> None:
+    """Run an INSERT or UPDATE whose result nobody reads."""
+    waiting = _waiting.get()
+    if waiting is None:
+        run(statement, params)
+    else:
+        waiting.append((statement, params))
+
+
 @cache
-def _insert_statement(tables: tuple[type[models.Model], ...]) -> str:
-    steps = []
-    for number, model in enumerate(tables):
-        table, names = model._meta.db_table, ", ".join(f'"{column}"' for column in _written(model))
-        source = f"SELECT {names} FROM json_populate_recordset(NULL::{table}, %s::json)"  # noqa: S608
-        steps.append(f"step{number} AS (INSERT INTO {table} ({names}) {source})")
-    return f"WITH {', '.join(steps)} SELECT"
+def _insert_statement(model: type[models.Model]) -> str:
+    table, names = model._meta.db_table, ", ".join(f'"{column}"' for column in _written(model))
+    return f"INSERT INTO {table} ({names}) SELECT {names} FROM json_populate_recordset(NULL::{table}, %s::json)"  # noqa: S608
 
 
 def insert(rows: Iterable[models.Model]) -> None:
@@ -83,5 +109,6 @@ def insert(rows: Iterable[models.Model]) -> None:
             }
         )
         row._state.adding = False
-    if by_table:
-        run(_insert_statement(tuple(by_table)), [to_json(batch).decode() for batch in by_table.values()])
+    with together():
+        for model, batch in by_table.items():
+            change(_insert_statement(model), [to_json(batch).decode()])

@@ -49,7 +49,7 @@ def count(
 ) -> None:
     """Call it last in a transaction: the row stays locked until the commit."""
     shard = threading.get_native_id() % SHARDS
-    sql.run(_ADD, [project.pk, localdate(), shard, inserts, flushes, calls, input_tokens, output_tokens])
+    sql.change(_ADD, [project.pk, localdate(), shard, inserts, flushes, calls, input_tokens, output_tokens])
 
 
 def count_refused_insert(project: Project) -> None:
