@@ -16,9 +16,6 @@ _LATER_NAME_SHARE = 0.5
 _FIRST_PERSON_SHARE = 0.4
 _FIRST_PERSON = re.compile(r"(?i)\b(?:i|my|the user)\b|我|私")
 _SECOND_PERSON = re.compile(r"(?i)\b(?:you|your|the assistant)\b|你|您")
-_ASKS_WHEN = re.compile(
-    r"(?i)^\W*(?:when|how long|(?:in |on )?(?:what|which) (?:year|month|day|date))\b|什[么麼]时候|いつ"
-)
 _ABOUT_THE_USER = re.compile(r"(?i)\b(?:about (?:me|myself|(?:the|this) user)|who (?:am i|i am))\b|我是[谁誰]")
 _RECALL_WORDS = frozenset(words(english.RECALL_WORDS))
 _OVERVIEW_WORDS = _RECALL_WORDS | set(words("know learn everything anything something please"))
@@ -38,7 +35,6 @@ class Query:
     # How strongly the query points to each speaker, and to each word that names one.
     speakers: dict[int, float] = field(default_factory=dict)
     names: dict[str, float] = field(default_factory=dict)
-    asks_when: bool = False
 
 
 def read_query(text: str, now: datetime, speakers: Speakers, may_see: Callable[[list[int]], bool]) -> Query:
@@ -46,7 +42,7 @@ def read_query(text: str, now: datetime, speakers: Speakers, may_see: Callable[[
     namings = [naming for naming in speakers.named_in(text) if may_see(naming.speakers)]
     topic = _without(text, [(part.start, part.end) for part in times] + [(part.start, part.end) for part in namings])
     topic_words = [word for word in telling_words(topic) if word not in _RECALL_WORDS]
-    query = Query(now, topic, topic_words, asks_when=bool(_ASKS_WHEN.search(text)))
+    query = Query(now, topic, topic_words)
     # In "the week before 9 June", the date is what anchors the question.
     dates = [mention for mention in times if not mention.relative]
     query.times = (dates or times)[:_MOST_TIMES]

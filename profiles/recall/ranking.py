@@ -24,7 +24,6 @@ WEIGHTS = {
     "nearby_meaning": 0.45,
     "speaker": 2.6,
     "time": 5.0,
-    "tells_when": 1.6,
     "substance": 0.6,
     # Set by judgement. A text with every word of the query must not lose to its neighbour or to a near meaning.
     "exact": 1.5,
@@ -209,7 +208,6 @@ def _standing(mirror: Mirror, query: Query, rows: Array) -> dict[str, Array]:
     substance = fullness + (traits & Trait.NAMES_SOMETHING.value > 0) - (traits & Trait.ENDS_BY_ASKING.value > 0)
     decisions = np.array([shelf.type == MemoryType.DECISION for shelf in mirror.shelves])
     return {
-        "tells_when": (mirror["about_from"][rows] > 0) * query.asks_when,
         "substance": substance * is_message,
         "distilled": ~is_message,
         "importance": mirror["importance"][rows] - 0.5,

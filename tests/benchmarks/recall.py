@@ -14,7 +14,7 @@ from tests.harness import Server, scratch_folder
 DEPTHS = (5, 10, 20)
 # Ablations and refits reorder this many results of each question.
 POOL = 150
-FITTED = ("words", "meaning", "nearby_words", "nearby_meaning", "speaker", "time", "tells_when", "substance")
+FITTED = ("words", "meaning", "nearby_words", "nearby_meaning", "speaker", "time", "substance")
 
 
 @dataclass
