@@ -15,7 +15,7 @@ SETTINGS = {
     "listen_addresses": "",
     "unix_socket_directories": ".",  # The cluster's own 0700 folder is all the authentication there is.
     "fsync": "on",
-    "max_connections": "200",
+    "max_connections": "500",
     "jit": "off",  # Compiling takes longer than any of our queries.
     "random_page_cost": "1.1",
     "timezone": "UTC",

@@ -106,7 +106,7 @@ def measure_reads_and_writes(data, users):
         assert importer.status()["unembedded"], "the import was embedded before the searches ended"
         print(f"Search p50 / p95 ms: {quiet} quiet, {busy} while an import is embedded")
         [(size,)] = server.sql("SELECT pg_size_pretty(pg_database_size(current_database()))")
-        print(f"Database: {size}. Memory of all processes: {megabytes(server.processes())} MB")
+        print(f"Database: {size}. Memory of all processes: {megabytes(server.processes()):.0f} MB")
         server.stop()
         server.start()
         print(
@@ -115,8 +115,9 @@ def measure_reads_and_writes(data, users):
 
 
 def flushes_a_second(workers, threads):
-    """With a model that takes one second. The work is queued before the workers start."""
+    """With a model that takes one second. Embedding, scenes and persona are left out."""
     count, settings = 8 * workers * threads, {"llm_concurrency": threads, "enable_event_embedding": False}
+    settings["layers_delay"] = 3600
     with ModelServer() as model, scratch_folder() as folder, Server(folder, "--only", "web", **settings) as web:
         model.default = lambda call: time.sleep(1) or reply(op("add", 1, call.lines[0][2]))
         drive(web, [(f"u{n}", "messages", said(f"I own {n} bees.")) for n in range(count)], 4)
