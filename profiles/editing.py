@@ -10,6 +10,7 @@ from memobase.access import Access
 from memobase.changes import Write, writing
 from memobase.errors import Conflict, Forbidden
 from memobase.masking import kinds_in
+from memobase.masking.credentials import is_secret_field
 from memobase.models import EndUser, Project
 from memobase.users import ensure_user
 from profiles import reading, store
@@ -22,9 +23,11 @@ PLAIN_FIELDS = {"content", "type", "importance", "topic", "sub_topic", "entities
 ADJUSTED = "adjusted"
 
 
-def holds_secret(project: Project, content: str) -> bool:
+def holds_secret(project: Project, content: str, label: str = "") -> bool:
     """A phone number is something people want remembered. A credential, card or ID must not reach a prompt."""
-    return bool(kinds_in(content) & set(project.masked_kinds) - {"phone"})
+    kinds = set(project.masked_kinds) - {"phone"}
+    # The key or sub-topic may be all that shows a value to be a password.
+    return bool(kinds_in(content) & kinds) or ("credential" in kinds and is_secret_field(label, content))
 
 
 def _expiry(ttl: float | None) -> dict[str, Any]:
@@ -40,7 +43,7 @@ def create_memory(access: Access, user: EndUser, new: NewMemory, *, author: str 
         client=access.writer(new.client),
         kind=Kind.BLACKBOARD if new.key else Kind.PROFILE if new.topic else Kind.NOTE,
     )
-    memory.private = new.private or holds_secret(access.project, new.content)
+    memory.private = new.private or holds_secret(access.project, new.content, memory.key or memory.sub_topic)
     with writing(ensure_user(user)) as write:
         if memory.key:
             _free_key(write, access, memory)
@@ -127,7 +130,8 @@ def _edited_fields(write: Write, access: Access, memory: Memory, edit: MemoryEdi
         fields["visible_to"] = edit.visible_to or []
     if edit.topic and memory.kind == Kind.NOTE:
         fields["kind"] = Kind.PROFILE
-    if (edit.content or edit.private is False) and holds_secret(access.project, edit.content or memory.content):
+    content, label = edit.content or memory.content, memory.key or edit.sub_topic or memory.sub_topic
+    if (edit.content or edit.private is False) and holds_secret(access.project, content, label):
         fields["private"] = True
     if fields.get("private") and not memory.private and edit.content:
         fields["client"] = access.client

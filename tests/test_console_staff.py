@@ -120,7 +120,7 @@ def test_raw_text_needs_its_permission_everywhere(cast):
     user, entry = f"/admin/users/{cast.user.pk}/", f"/admin/buffers/{said.buffer_entry.pk}/"
     its = f"{user}memories/{memory.pk}/"
     pages = [user, entry, its, f"{its}edit/", f"{its}delete/", f"{user}memories/", f"{user}sessions/"]
-    pages += [f"/admin/blobs/generalblob/{said.blob.pk}/change/", f"/admin/profiles/memory/{memory.pk}/change/"]
+    pages += [f"/admin/profiles/memory/{memory.pk}/change/"]
     pages += [f"/admin/profiles/memoryversion/{memory.history.get().pk}/change/", "/admin/buffer/bufferzone/"]
     masked, trusted = member(cast.project, Role.OPERATOR), member(cast.project, raw=True)
 
@@ -128,6 +128,8 @@ def test_raw_text_needs_its_permission_everywhere(cast):
         text = masked.get(url).text
         assert "[card]" in text and CARD not in text, url
     assert not masked.get(f"{user}memories/?q=4111").context["memories"]
+    assert "My card" not in masked.get(f"/admin/blobs/generalblob/{said.blob.pk}/change/").text
+    assert "needs the permission" in masked.post(f"{user}playground/", {"query": "4111", "max_tokens": 100}).text
     assert CARD in trusted.post(f"{entry}raw/").text
     assert CARD in trusted.get(its).text
 
@@ -135,6 +137,19 @@ def test_raw_text_needs_its_permission_everywhere(cast):
     masked.post(f"{its}edit/", typed | {"importance": 0.9})
     memory.refresh_from_db()
     assert (memory.content, memory.importance) == (f"Pays with {CARD}.", 0.9)
+
+
+def test_a_password_that_only_its_key_names_needs_that_permission_too(cast):
+    memory = create_memory(cast.access, cast.user, NewMemory(key="password", content="Zq8wobble77"))
+    listing = f"/admin/users/{cast.user.pk}/memories/"
+    pages = [listing, *(f"{listing}{memory.pk}/{action}" for action in ("", "edit/", "delete/"))]
+    pages += [f"/admin/profiles/memory/{memory.pk}/change/"]
+    pages += [f"/admin/profiles/memoryversion/{memory.history.get().pk}/change/"]
+    masked = member(cast.project, Role.OPERATOR)
+
+    for url in pages:
+        text = masked.get(url).text
+        assert "[credential]" in text and "Zq8wobble77" not in text, url
 
 
 def test_the_audit_log_names_actions_and_key_changes_but_no_text(cast):

@@ -157,3 +157,9 @@ def test_a_bad_field_is_named_and_nothing_is_written(ada, fields):
     for refused in (ada.post("memories", json={"content": "x"} | fields), patch(ada, memory, **fields)):
         assert (refused.status_code, refused.json()["errors"][0]["field"]) == (422, *fields)
     assert ada.contents("changes") == ["Sound."]
+
+
+def test_a_value_that_only_its_key_or_sub_topic_shows_to_be_a_password_is_private(ada):
+    labels = [{"key": "password"}, {"topic": "accounts", "sub_topic": "password"}, {"key": "task/7"}]
+
+    assert [ada.remember("Zq8wobble77", **label)["private"] for label in labels] == [True, True, False]

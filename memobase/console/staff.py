@@ -46,6 +46,11 @@ class Rights:
         """Text or JSON as this person may read it. A memory that a client wrote is stored unmasked."""
         return value if self.sees_raw_text else mask_json(value, self.project.masked_kinds)
 
+    def words_of(self, memory: Any, content: str | None = None) -> str:
+        """A memory's content, or an earlier one. Its key or sub-topic may be what shows it to be a secret."""
+        labelled = {memory.key or memory.sub_topic: memory.content if content is None else content}
+        return next(iter(self.shown(labelled).values()))
+
 
 class Staff:
     def __init__(self, account: Any) -> None:

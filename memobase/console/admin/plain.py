@@ -18,7 +18,7 @@ from memobase.console.site import site
 from memobase.console.staff import staff_of
 from memobase.masking import mask_json
 from memobase.models import Project
-from profiles.models import State
+from profiles.models import Memory, MemoryVersion, State
 from sync.models import Webhook
 
 APPS = ("memobase", "blobs", "profiles", "buffer", "sync", "console")
@@ -73,9 +73,12 @@ class PlainAdmin(ScopedAdmin):
         values = {field.name: getattr(row, field.attname) for field in self.shown}
         if isinstance(row, GeneralBlob):
             # The words as said are shown in one place, which audits it.
+            del values["data"]
             values = mask_json(values, project.masked_kinds)
         elif project:
             values = staff.rights(project).shown(values)
+            if isinstance(row, Memory | MemoryVersion):
+                values["content"] = staff.rights(project).words_of(getattr(row, "memory", row), row.content)
         if State.HIDDEN in (getattr(row, "state", None), getattr(getattr(row, "memory", None), "state", None)):
             values = {name: value for name, value in values.items() if name in {f.name for f in self.listed}}
         fields = [(f.verbose_name, values[f.name], _link(f, row)) for f in self.shown if f.name in values]

@@ -1,5 +1,6 @@
 """Listing, tracing and editing a user's memories."""
 
+from functools import partial
 from itertools import pairwise
 from typing import Any
 from uuid import UUID
@@ -50,8 +51,9 @@ def trace(request: HttpRequest, user_pk: int, memory_id: UUID) -> HttpResponse:
     # Words that lost, or were merged in, never stood as this memory, so later ones are not compared with them.
     numbered = [version for version in versions if version.version]
     earlier = {new.pk: old.content for new, old in pairwise(numbered)}
+    words = partial(rights.words_of, memory)
     history = [
-        (version, diff(rights.shown(earlier.get(version.pk, version.content)), rights.shown(version.content)))
+        (version, diff(words(earlier.get(version.pk, version.content)), words(version.content)))
         for version in versions[:VERSIONS_SHOWN]
     ]
     said = memory.sources.filter(parent=None).select_related("message").order_by("-message__seq")
@@ -86,7 +88,7 @@ def add(request: HttpRequest, user_pk: int) -> HttpResponse:
 
 def _edit_form(request: HttpRequest, rights: Rights, memory: Memory) -> MemoryEditForm:
     initial = {name: getattr(memory, name) for name in MemoryEditForm.base_fields}
-    shown = rights.shown(initial)
+    shown = rights.shown(initial) | {"content": rights.words_of(memory)}
     form = MemoryEditForm(submitted(request), initial=shown)
     for name, field in form.fields.items():
         if shown[name] != initial[name]:
@@ -125,7 +127,7 @@ def edit(request: HttpRequest, user_pk: int, memory_id: UUID) -> HttpResponse:
 def _both_versions(request: HttpRequest, rights: Rights, newer: Memory, form: MemoryEditForm) -> HttpResponse:
     """The form keeps what was typed, and now stands on the newer version."""
     form.data = {**request.POST.dict(), "version": newer.version}
-    theirs = rights.shown(newer.content)
+    theirs = rights.words_of(newer)
     conflict = {
         "newer": newer,
         "theirs": theirs,
@@ -160,5 +162,5 @@ def delete(request: HttpRequest, user_pk: int, memory_id: UUID) -> HttpResponse:
         return go_to(reverse("admin:user_memories", args=[user.pk])) if is_on_its_page else done("Deleted.")
 
     warning = "It is deleted for good, with its history. Archiving can be undone."
-    quote = staff.rights(user.project).shown(memory.content)
+    quote = staff.rights(user.project).words_of(memory)
     return dialog(request, "Delete this memory?", forget, button="Delete", warning=warning, quote=quote)

@@ -1,5 +1,6 @@
 """Asking and telling as a client would, with the workings shown."""
 
+import re
 import time
 from typing import Any
 
@@ -54,6 +55,9 @@ def _access_of(user: EndUser, token: Credential | None) -> Access:
 
 
 def _recall(rights: Rights, user: EndUser, typed: dict[str, Any]) -> dict[str, Any]:
+    if not rights.sees_raw_text and re.search(r"\d{3}", typed["query"]):
+        # What a number matches would give a masked phone number away, a few digits at a time.
+        raise Invalid("A query with three or more digits in a row needs the permission to see raw text.")
     access, asked = _access_of(user, typed["client"]), {"query": typed["query"], "namespaces": typed["namespaces"]}
     searched, wanted = (
         SearchRequest(**asked, limit=RESULTS, explain=True),

@@ -57,6 +57,11 @@ def shown(value: Any, rights: Rights) -> Any:
 
 
 @register.filter
+def words(memory: Any, rights: Rights) -> str:
+    return rights.words_of(memory)
+
+
+@register.filter
 def as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=int)
 
