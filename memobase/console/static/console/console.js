@@ -10,11 +10,20 @@
     setTimeout(() => notice.remove(), tone ? 8000 : 3500);
   }
 
+  // A write may delete what this page shows, so no refresh starts during one, or after it has sent us elsewhere.
+  let writes = 0;
+  document.addEventListener("htmx:beforeSend", ({ detail: { xhr, requestConfig } }) => {
+    if (requestConfig.verb !== "post") return;
+    writes += 1;
+    xhr.addEventListener("loadend", () => (writes -= xhr.getResponseHeader("HX-Redirect") ? 0 : 1));
+  });
+
   let pendingRefresh = null;
   function refreshSoon() {
     pendingRefresh ??= setTimeout(() => {
       pendingRefresh = null;
-      htmx.trigger(document.body, "refresh");
+      if (writes) refreshSoon();
+      else htmx.trigger(document.body, "refresh");
     }, REFRESH_GAP_MS);
   }
 
