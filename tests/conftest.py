@@ -1,9 +1,11 @@
 """Two ways to test: over HTTP against a real server (`ada`), or by calling services with no worker running (`cast`)."""
 
 import secrets
+from contextlib import suppress
 from types import SimpleNamespace
 
 import dj_database_url
+import psutil
 import pytest
 from django.conf import settings
 from django.utils.timezone import now
@@ -60,8 +62,20 @@ def ada(server):
 def browser():
     """Real Chromium, for one test: Playwright holds this thread's event loop, which the ORM and asyncio.run refuse."""
     chromium = program("chromium")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as launched:
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=chromium)
+        [driver] = [child for child in psutil.Process().children() if "run-driver" in _command_of(child)]
         yield launched
+        # Asking Chromium to close sometimes never returns, so it and its driver are ended instead.
+        for process in [*driver.children(recursive=True), driver]:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+def _command_of(process):
+    with suppress(psutil.Error):
+        return process.cmdline()
+    return []
 
 
 @pytest.fixture(scope="session")
