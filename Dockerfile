@@ -1,8 +1,8 @@
 FROM python:3.11-slim-bookworm AS build
 WORKDIR /source
 RUN python -m venv /opt/memobase
-COPY requirements.txt .
-RUN /opt/memobase/bin/pip install --no-cache-dir --requirement requirements.txt
+COPY requirements.txt constraints.txt ./
+RUN /opt/memobase/bin/pip install --no-cache-dir --requirement requirements.txt --constraint constraints.txt
 COPY . .
 RUN /opt/memobase/bin/pip install --no-cache-dir --no-deps .
 

@@ -24,7 +24,7 @@ class LongQueryProtocol(HttpToolsProtocol):
 
     head_bytes: int | None = None
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         super().data_received(data)
         if self.head_bytes is not None:
             self.head_bytes += len(data)
