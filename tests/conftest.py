@@ -1,15 +1,12 @@
 """Two ways to test: over HTTP against a real server (`ada`), or by calling services with no worker running (`cast`)."""
 
 import secrets
-from contextlib import suppress
 from types import SimpleNamespace
 
 import dj_database_url
-import psutil
 import pytest
 from django.conf import settings
 from django.utils.timezone import now
-from playwright.sync_api import sync_playwright
 
 from memobase import jobs
 from memobase.access import Access
@@ -17,7 +14,8 @@ from memobase.conf import config
 from memobase.database import embedded
 from memobase.models import Job, Project
 from profiles.recall import hits
-from tests.harness import Server, program, scratch_folder
+from tests.browser import chromium
+from tests.harness import Server, scratch_folder
 from tests.model_server import ModelServer
 
 
@@ -60,22 +58,8 @@ def ada(server):
 
 @pytest.fixture
 def browser():
-    """Real Chromium, for one test: Playwright holds this thread's event loop, which the ORM and asyncio.run refuse."""
-    chromium = program("chromium")
-    with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=chromium)
-        [driver] = [child for child in psutil.Process().children() if "run-driver" in _command_of(child)]
+    with chromium() as launched:
         yield launched
-        # Asking Chromium to close sometimes never returns, so it and its driver are ended instead.
-        for process in [*driver.children(recursive=True), driver]:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-
-
-def _command_of(process):
-    with suppress(psutil.Error):
-        return process.cmdline()
-    return []
 
 
 @pytest.fixture(scope="session")
