@@ -17,6 +17,7 @@ from memobase.masking import mask
 from memobase.models import Action, Layer
 from memobase.profile_config import slot_name
 from profiles import store
+from profiles.distill.ended import ended_wordings, open_facts
 from profiles.distill.findings import LIFETIME, Distillation, Finding
 from profiles.models import EventBlob, Kind, Memory, State, UserEvent
 from profiles.models.memories import SHORT_TERM, MemoryQuerySet
@@ -37,7 +38,8 @@ def apply(
         reply="\n".join(distillation.replies),
         refused=distillation.refused,
     )
-    applier = _Applier(write, event, dict(distillation.shown))
+    earliest = min((finding.draft.said_at for finding in distillation.findings), default=event.created_at)
+    applier = _Applier(write, event, dict(distillation.shown), earliest)
     for finding in distillation.findings:
         applier.apply(finding)
     for session, summary in distillation.sessions.items():
@@ -82,6 +84,8 @@ class _Applier:
     event: UserEvent
     # The version of each memory that the findings are good for.
     versions: dict[UUID, int]
+    # When the oldest of the findings was said.
+    earliest: datetime
     # Where a draft or a merged row ended up.
     became: dict[UUID, UUID] = field(default_factory=dict)
     said_before: dict[UUID, datetime] = field(default_factory=dict)
@@ -97,13 +101,20 @@ class _Applier:
             slots[_slot_of(row)].append(row.pk)
         return slots
 
+    @cached_property
+    def ended(self) -> dict[str, tuple[UUID, datetime]]:
+        """For each wording that is no longer true, the memory that had it last, and until when."""
+        wordings = sorted(ended_wordings(self.write.user, self.event.namespace, self.earliest), key=lambda row: row[2])
+        return {part: (pk, until) for content, pk, until in wordings for part in _parts([content])}
+
     def apply(self, finding: Finding) -> None:
         if finding.target_id is None:
             self.became[finding.draft.pk] = self._add(finding).pk
             return
-        target = self.open_to_model.filter(pk=self.became.get(finding.target_id, finding.target_id)).first()
+        target_id = self.became.get(finding.target_id, finding.target_id)
+        target = self.open_to_model.filter(pk=target_id).first()
         if target is None:
-            self.event.refused += 1
+            self._apply_to_ended(target_id, finding)
             return
         as_shown = mask(target.content, self.write.user.project.masked_kinds)
         is_same = finding.draft.content in (target.content, as_shown if finding.verb == "update" else None)
@@ -124,6 +135,28 @@ class _Applier:
         else:
             self._rewrite(target, finding)
 
+    def _apply_to_ended(self, target_id: UUID, finding: Finding) -> None:
+        """What was said before a memory's end is its history. What is said after it is a new memory."""
+        draft = finding.draft
+        target = open_facts(self.write.user, self.event.namespace).filter(pk=target_id, state=State.ARCHIVED).first()
+        if target is None or finding.verb == "retract":
+            self.event.refused += 1
+        elif draft.said_at > target.said_at:
+            draft.content = draft.content or mask(target.content, self.write.user.project.masked_kinds)
+            self._add(finding)
+        elif finding.verb == "confirm" or draft.content == target.content:
+            store.cite(target, messages=[message.pk for message in finding.sources], worded=False)
+        else:
+            self._keep_as_history(target, finding)
+
+    def _ended_holder(self, draft: Memory) -> Memory | None:
+        """The memory in which these very words stopped being true, after they were said."""
+        ends = [self.ended.get(part) for part in _parts([draft.content])]
+        holders = [end[0] for end in ends if end and draft.said_at < end[1]]
+        if len(holders) < len(ends):
+            return None
+        return Memory.objects.filter(pk=self.became.get(holders[0], holders[0]), about=draft.about).first()
+
     def _add(self, finding: Finding) -> Memory:
         draft = finding.draft
         rows = self._rows_of_slot(draft)
@@ -131,6 +164,9 @@ class _Applier:
         if twin := twin or (None if draft.topic else self._same_note(draft)):
             self._confirm(twin, finding)
             return twin
+        if holder := self._ended_holder(draft):
+            store.cite(holder, messages=[message.pk for message in finding.sources], worded=False)
+            return holder
         if rows and not any(self._is_late(finding, row) for row in rows):
             self._fill_slot(rows[0], finding, "updated", [*(row.content for row in rows), draft.content], rows[1:])
             return rows[0]
@@ -233,6 +269,8 @@ class _Applier:
         was_seen = self.versions.get(memory.pk) == memory.version
         store.revise(self.write, memory, author=store.MODEL, reason=reason, **fields)
         store.cite(memory, messages=[message.pk for message in finding.sources], worded=finding.verb != "retract")
+        if finding.verb in ("retract", "replace") and self.earliest < finding.draft.said_at:
+            vars(self).pop("ended", None)
         if was_seen:
             self.versions[memory.pk] = memory.version
 

@@ -14,6 +14,7 @@ from memobase.profile_config import slot_name
 from memobase.text import one_line
 from memobase.tokens import clip, count_tokens, halves
 from profiles.distill import prompt, small_talk
+from profiles.distill.ended import ended_since
 from profiles.distill.findings import Distillation, resolve
 from profiles.distill.grounding import Evidence
 from profiles.distill.prompt import Line
@@ -127,7 +128,8 @@ class _Reading:
         recent_slots = stored.filter(kind=Kind.PROFILE).exclude(pk__in=related).order_by("-updated_at")[: budget // 10]
 
         known = self._within(drafts, budget // 2)
-        chosen = self._within([*(by_id[pk] for pk in related if pk in by_id), *recent_slots], budget)
+        ended = self._within(ended_since(self.user, self.namespace, messages), budget // 3)
+        chosen = self._within([*ended, *(by_id[pk] for pk in related if pk in by_id), *recent_slots], budget)
         for memory in chosen:
             self.result.shown.setdefault(memory.pk, memory.version)
         return known + chosen

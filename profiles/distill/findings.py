@@ -12,6 +12,7 @@ from memobase.masking import mask
 from memobase.models import EndUser
 from memobase.profile_config import slot_name
 from memobase.text import one_line
+from profiles.distill.ended import time_said
 from profiles.distill.grounding import Evidence
 from profiles.distill.reply import Operation, Verb
 from profiles.distill.weighing import importance_of
@@ -76,8 +77,7 @@ def resolve(operation: Operation, user: EndUser, rules: Rules, evidence: Evidenc
 
 def _draft(operation: Operation, user: EndUser, sources: Sequence[Message]) -> Memory:
     last = max(sources, key=lambda message: message.at)
-    # A client with a fast clock must not outrank what is said after it.
-    said_at = min(last.at, last.blob.created_at)
+    said_at = time_said(last)
     kinds = user.project.masked_kinds
     draft = Memory(
         namespace=last.namespace,

@@ -14,6 +14,7 @@ from memobase.models import EndUser
 from memobase.text import one_line
 from profiles import store
 from profiles.distill import wording
+from profiles.distill.ended import time_said
 from profiles.distill.findings import Distillation, Finding
 from profiles.models import Memory, MemoryVersion, Source
 from profiles.recall.periods import mentions
@@ -120,7 +121,7 @@ class _Judge:
         if answers or _names_another_day(message, first) or len(memories) != self._still_as_said(first, memories):
             return False
         for memory in memories:
-            draft = Memory(said_at=min(message.at, message.blob.created_at))
+            draft = Memory(said_at=time_said(message))
             self.result.findings.append(Finding("confirm", draft, [message], memory.pk))
             self.result.shown[memory.pk] = memory.version
         return True
