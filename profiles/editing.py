@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.utils.timezone import is_naive, now
 
-from memobase.access import Access
+from memobase.access import GLOBAL, Access
 from memobase.changes import Write, writing
 from memobase.errors import Conflict, Forbidden
 from memobase.masking import kinds_in
@@ -16,6 +16,7 @@ from memobase.users import ensure_user
 from profiles import reading, store
 from profiles.models import Kind, Memory, State
 from profiles.schemas import MemoryEdit, MemoryOut, NewMemory
+from profiles.withdrawal.hiding import detach
 from profiles.withdrawal.traces import withdraw_memories
 
 PLAIN_FIELDS = {"content", "type", "importance", "topic", "sub_topic", "entities", "private", "meta"}
@@ -79,6 +80,9 @@ def edit_memory(access: Access, user: EndUser, memory_id: UUID, edit: MemoryEdit
                 return memory
         if _leaves_its_audience(memory, fields):
             withdraw_memories(write, [memory])
+        elif "namespace" in fields:
+            # Scenes and the persona rest on their own namespace alone.
+            detach(write, [memory.pk])
         if not fields.keys() & {"content", "state"}:
             # It says nothing new, so it must not outrank a correction that is still in the buffer.
             return store.revise(write, memory, author=author, reason=ADJUSTED, **fields)
@@ -96,8 +100,8 @@ def _last_edited_at(memory: Memory) -> datetime:
 
 
 def _leaves_its_audience(memory: Memory, fields: dict[str, Any]) -> bool:
-    """Nothing is derived from a memory that is limited already."""
-    moves = fields.get("namespace", memory.namespace) != memory.namespace
+    """Nothing is derived from a memory that is limited already, and every token reads `global`."""
+    moves = fields.get("namespace", GLOBAL) != GLOBAL
     return not memory.audience and bool(moves or fields.get("private") or fields.get("visible_to"))
 
 

@@ -163,3 +163,29 @@ def test_a_value_that_only_its_key_or_sub_topic_shows_to_be_a_password_is_privat
     labels = [{"key": "password"}, {"topic": "accounts", "sub_topic": "password"}, {"key": "task/7"}]
 
     assert [ada.remember("Zq8wobble77", **label)["private"] for label in labels] == [True, True, False]
+
+
+def distilled(user, words):
+    user.say(words)
+    user.flush()
+    return user.all("memories")[0]
+
+
+@pytest.mark.parametrize("change", [{"namespace": "health"}, {"visible_to": ["doctor"]}, {"namespace": "global"}])
+def test_the_messages_of_a_moved_or_limited_memory_are_found_where_they_were_said(ada, change):
+    edit(ada, distilled(ada, "I keep bees."), **change)
+    phone, other = ada.as_client("phone"), ada.as_client("other", namespaces=["health"])
+
+    assert [found["content"] for found in phone.search("bees", layers=["message"])] == ["I keep bees."]
+    assert other.search("bees", layers=["message"]) == []
+
+
+def test_a_move_to_global_takes_nothing_from_its_event_until_the_memory_is_deleted(ada):
+    memory = distilled(ada, "I keep bees.")
+    [before] = ada.all("events")
+
+    edit(ada, memory, namespace="global")
+    assert [event["summary"] for event in ada.all("events")] == [before["summary"]] == ["- I keep bees."]
+
+    ada.call("DELETE", f"memories/{memory['id']}")
+    assert "bees" not in str(ada.all("events"))

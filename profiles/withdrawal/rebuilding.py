@@ -11,6 +11,7 @@ from django.utils.timezone import now
 
 from blobs.models import Message
 from memobase import jobs
+from memobase.access import GLOBAL
 from memobase.changes import Write, writing
 from memobase.conf import config
 from memobase.jobs import Lease
@@ -134,7 +135,7 @@ def _last_kept(memory_id: UUID) -> MemoryVersion | None:
 def _reword(
     write: Write, memory: Memory, kept: MemoryVersion | None, messages: Sequence[Message], answer: Distillation
 ) -> None:
-    others = Memory.objects.filter(user=write.user, namespace=memory.namespace).for_model()
+    others = Memory.objects.filter(user=write.user, namespace__in=[memory.namespace, GLOBAL]).for_model()
     # What the messages say besides, other memories hold already.
     new = [f for f in answer.findings if f.verb == "add" and not others.filter(content=f.draft.content).exists()]
     in_slot = [f for f in new if (f.draft.topic, f.draft.sub_topic) == (memory.topic, memory.sub_topic)]
