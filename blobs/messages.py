@@ -1,6 +1,6 @@
 """The shapes that a blob's data may take, and the utterances in each."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic_core import to_json
 
 from blobs.models import BlobType
+from memobase.masking import mask_across
 from memobase.schemas import Moment
 
 MAX_MESSAGES = 10_000
@@ -55,9 +56,14 @@ def _call_text(call: Any) -> str:
     return f"{called.get('name', 'tool')}({arguments if isinstance(arguments, str) else to_json(arguments).decode()})"
 
 
-def text_of(message: dict[str, Any]) -> str:
-    """All that can be read in a chat message: its text parts, then its tool calls."""
+def text_of(message: dict[str, Any], masked_kinds: Collection[str] = ()) -> str:
+    """All that can be read in a chat message: its text parts, then its tool calls.
+
+    A value of `masked_kinds` that crosses parts is masked here, because the joined text no longer shows it.
+    """
     content = message.get("content") or []
+    if masked_kinds and isinstance(content, list):
+        content = mask_across(content, masked_kinds)
     parts = [content] if isinstance(content, str) else [_part_text(part) for part in content]
     calls = [*(message.get("tool_calls") or []), message.get("function_call")]
     return "\n".join([*parts, *(_call_text(call) for call in calls if call)])
@@ -69,14 +75,14 @@ def dating_of(message: dict[str, Any]) -> str | None:
     return dated if isinstance(dated, str) else None
 
 
-def utterances(blob_type: str, data: dict[str, Any]) -> Iterator[Utterance]:
+def utterances(blob_type: str, data: dict[str, Any], masked_kinds: Collection[str] = ()) -> Iterator[Utterance]:
     """A forgotten entry of a list is null, so that the others keep their positions."""
     if blob_type == BlobType.CHAT:
         for position, message in enumerate(data["messages"]):
             if message:
                 at = datetime.fromisoformat(message["at"]) if message.get("at") else None
-                role, dated = message["role"], dating_of(message) or ""
-                yield Utterance(position, role.lower(), message.get("name") or role, text_of(message), at, dated)
+                role, text, dated = message["role"], text_of(message, masked_kinds), dating_of(message) or ""
+                yield Utterance(position, role.lower(), message.get("name") or role, text, at, dated)
     elif blob_type == BlobType.TRANSCRIPT:
         for position, line in enumerate(data["transcripts"]):
             if line:

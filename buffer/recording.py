@@ -75,7 +75,7 @@ def prepare(user: EndUser, blob: GeneralBlob) -> Record:
     if user.project.mask_before_storage:
         blob.data, blob.meta = mask_json(blob.data, kinds), mask_json(blob.meta, kinds)
     messages = []
-    for said in utterances(blob.blob_type, blob.data or {}):
+    for said in utterances(blob.blob_type, blob.data or {}, kinds):
         # Context of ours that comes back stays in the blob alone: it is not something that was said.
         text = mask(without_context(said.text), kinds)
         messages.append(

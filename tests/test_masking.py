@@ -148,3 +148,35 @@ def test_a_card_in_its_own_sentence_never_survives(before, after):
 )
 def test_json_in_a_string_is_masked_like_the_value_itself(value):
     assert json.loads(mask_json(json.dumps([value]))) == mask_json([value])
+
+
+@pytest.mark.parametrize(
+    ("texts", "masked"),
+    [
+        (["My password:", WORD], ["My password:", "[credential]"]),
+        (["My password is", WORD], ["My password [credential]", "[credential]"]),
+        (["My password is tul", "ip42 now."], ["My password is [credential]", "[credential] now."]),
+        (["我的密码是", WORD], ["我的密码是", "[credential]"]),
+        (["Pay with " + CARD[:9], CARD[10:], ", please."], ["Pay with [card]", "[card]", ", please."]),
+        (["I forgot my password", "What now?"], ["I forgot my password", "What now?"]),
+    ],
+)
+def test_a_value_that_crosses_the_parts_of_a_message_is_masked(ada, model, marker, texts, masked):
+    ada.say({"role": "user", "content": [{"type": "text", "text": text} for text in texts]}, f"Noted, {marker}?")
+    ada.flush()
+    phone = ada.as_client("phone")
+
+    assert [part["text"] for part in phone.contents("messages")[0]] == masked
+    assert "\n".join(masked) in [found["content"] for found in phone.search(texts[0])]
+    assert " ".join(masked) in model.calls_with(marker)[0].prompt
+    assert [part["text"] for part in ada.contents("messages")[0]] == texts
+
+
+@pytest.mark.parametrize("lead", ["My password is\n", "Password:\r\n\r\n", "**Password:**\n  ", "密码：\n"])
+def test_a_password_on_the_line_below_its_name_is_masked(lead):
+    assert mask(f"{lead}{WORD}\nThanks.") == f"{lead}[credential]\nThanks."
+
+
+@pytest.mark.parametrize("text", ["password:\n  secretKeyRef:\n", "Password:\nUser2: ada", "PASSWORD=\nPORT2\n"])
+def test_the_field_after_an_empty_password_is_left_alone(text):
+    assert mask(text) == text

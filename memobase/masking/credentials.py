@@ -61,9 +61,12 @@ _NAME_HINT = re.compile(
     "|key|secret|token|credential|authoriz|cookie|秘钥|令牌"
 )
 _FIELD = re.compile(rf"(?:(?P<password>{_PASSWORD_NAMES})|{_KEY_NAMES})s?$", re.IGNORECASE)
+# A value `below` its name counts only if it has its line to itself, unlike the next field of a form or of YAML.
 _NAMED = re.compile(
     rf"""(?:(?P<password>{_PASSWORD_NAMES})|{_KEY_NAMES})
-    (?: (?P<assigned>[\\"'*`\]]{{0,3}}[ \t]{{0,8}}(?:=>|:=|[:=：])(?!=)\*{{0,2}}[ \t]{{0,8}})
+    (?: (?P<below>(?:[ ](?:is|was)|[:：]\*{{0,2}})[ \t]{{0,8}}\r?\n\s{{0,8}}
+          (?=[^\s:=]{{1,256}}+[ \t]{{0,8}}(?:[\r\n]|$)))
+      | (?P<assigned>[\\"'*`\]]{{0,3}}[ \t]{{0,8}}(?:=>|:=|[:=：])(?!=)\*{{0,2}}[ \t]{{0,8}})
       | (?P<said>(?:[ ](?:for|to|of|on|at)(?:[ ][\w.@'-]{{1,32}}+){{1,4}}?)?
           (?:[ ](?:is|was|to|es|est|ist|lautet|é|-|—)|'s)
           (?:[ ](?:now|still|just|actually|set[ ]to))?(?::\s{{0,4}}|[ ]{{1,4}})
@@ -133,13 +136,13 @@ def _is_secret(value: str, match: re.Match[str]) -> bool:
     """Judge the value that follows a name such as `password` or `api_key`."""
     if len(value) < 3 or _PLACEHOLDER.fullmatch(value):
         return False
-    introduced = bool(match["assigned"] or match["said"])
+    introduced = bool(match["assigned"] or match["said"] or match["below"])
     if not match["password"]:
         is_code = match["bare"] and _CODE.fullmatch(value)
         return len(value) >= (8 if introduced else 20) and " " not in value and not is_code and not _is_wording(value)
     if not match["bare"]:
         return (introduced or " " not in value) and not value.lower().startswith(match["password"].lower() + " ")
-    if match["assigned"] and _CODE.fullmatch(value):
+    if (match["assigned"] or match["below"]) and _CODE.fullmatch(value):
         return False
     if match["password"].lower().startswith(("pin", "cv")):
         return value.isdigit() and (introduced or len(value) > 3 or match["password"].lower() != "pin")

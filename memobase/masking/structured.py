@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from memobase.masking.credentials import is_secret_field
+from memobase.masking.parts import mask_across
 from memobase.masking.text import KINDS, mask
 
 _INLINE_MEDIA = re.compile(r"data:(?:image|audio|video)/[\w.+-]+;base64,[A-Za-z0-9+/=]*+")
@@ -23,7 +24,8 @@ def _mask_value(value: Any, kinds: Collection[str], field: str) -> Any:
     if isinstance(value, dict):
         return _mask_object(value, kinds)
     if isinstance(value, list | tuple):
-        return [_mask_value(item, kinds, field) for item in value]
+        items = mask_across(list(value), kinds) if field == "content" else value
+        return [_mask_value(item, kinds, field) for item in items]
     if isinstance(value, str):
         return _mask_string(value, kinds, field)
     if isinstance(value, int) and not isinstance(value, bool):
