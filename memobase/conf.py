@@ -110,6 +110,8 @@ class Config(BaseSettings, ProfileConfig):
     summary_llm_model: str | None = None
     thinking_llm_model: str = "o4-mini"
     system_prompt: str | None = None
+    # The wait for an answer starts here, and grows to the next setting for a model that proves slow.
+    llm_first_timeout: PositiveFloat = 60
     # A local model on a CPU can need ten minutes for a full batch.
     llm_timeout: PositiveFloat = 900
     # Flushes that one worker process runs at once.

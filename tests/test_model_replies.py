@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memobase.llm import BadReply, json_object_in
+from memobase.llm import BadReply
+from memobase.llm.completions import json_object_in
 from memobase.models import Job
 from profiles.distill.reply import read_operation
 from tests.harness import eventually
