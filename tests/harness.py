@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import secrets
 import shutil
 import socket
@@ -23,6 +24,8 @@ from memobase.database import embedded
 ROOT = Path(__file__).resolve().parent.parent
 KEY = "test-" + secrets.token_hex(16)
 ADMIN_PASSWORD = secrets.token_hex(16)
+MEMOBASE = (sys.executable, "-m", "memobase.cli")
+READY = "Memobase is running"
 
 
 def eventually(probe, timeout=30, interval=0.05):
@@ -41,6 +44,19 @@ def program(name):
         pytest.skip(f"needs `{name}` on PATH")
     assert path, f"`{name}` is not on PATH"
     return path
+
+
+def run(*command, check=True, **options):
+    """Run a program to its end. Its output is kept, and shown if it fails."""
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False, **options)
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def is_running(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def free_port():
@@ -65,19 +81,30 @@ def clean_environment():
     return {name: value for name, value in os.environ.items() if not name.startswith(ours)}
 
 
-class Server:
-    """Keyword arguments are settings: `Server(folder, llm_base_url=...)` sets MEMOBASE_LLM_BASE_URL."""
+def _variables(settings):
+    given = {name: str(value) for name, value in settings.items() if value is not None}
+    return {name if name.isupper() else f"MEMOBASE_{name.upper()}": value for name, value in given.items()}
 
-    def __init__(self, folder, *arguments, **settings):
-        self.folder, self.arguments, self.port = Path(folder), arguments, free_port()
+
+class Server:
+    """`memobase serve` in a folder, and other commands on its data. Those need no running server.
+
+    Keyword arguments are settings: `llm_base_url=...` sets MEMOBASE_LLM_BASE_URL, and a name in capitals sets that very
+    variable. None leaves one unset, so with `ACCESS_TOKEN=None` the server generates its key.
+    """
+
+    def __init__(self, folder, *arguments, host="127.0.0.1", port=None, prefix=(), **settings):
+        self.folder, self.port = Path(folder), free_port() if port is None else port
+        self.folder.mkdir(exist_ok=True)
         self.data_dir = self.folder / "data"
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url = f"http://{host}:{self.port}"
         self.database_url = settings.get("database_url") or embedded.url(self.data_dir)
         self.log_path = self.folder / f"serve-{self.port}.log"
-        settings = {"data_dir": self.data_dir, "access_token": KEY, "admin_password": ADMIN_PASSWORD, **settings}
-        self.environment = clean_environment() | {f"MEMOBASE_{k.upper()}": str(v) for k, v in settings.items()}
-        self.environment["PYTHONPATH"] = str(ROOT)
-        self.process = None
+        self.log_path.touch()
+        defaults = {"data_dir": self.data_dir, "ACCESS_TOKEN": KEY, "admin_password": ADMIN_PASSWORD}
+        self.environment = clean_environment() | {"PYTHONPATH": str(ROOT)} | _variables(defaults | settings)
+        self._serve = [*prefix, *MEMOBASE, "serve", "--host", host, "--port", self.port, *arguments]
+        self.process, self._earlier_starts = None, 0
 
     def __enter__(self):
         return self.start()
@@ -85,31 +112,47 @@ class Server:
     def __exit__(self, *_):
         self.stop()
 
-    def start(self):
-        command = [sys.executable, "-m", "memobase.cli", "serve", "--port", str(self.port), *self.arguments]
+    def launch(self):
+        """Start without waiting, so that several can start together."""
+        self._earlier_starts = self.log.count(READY)
         with self.log_path.open("ab") as log:
+            command = list(map(str, self._serve))
             self.process = subprocess.Popen(command, cwd=self.folder, env=self.environment, stdout=log, stderr=log)
-        if "worker" not in self.arguments:
-            eventually(self.is_healthy, timeout=300)
         return self
 
-    def is_healthy(self):
-        assert self.process.poll() is None, self.log
-        with suppress(httpx.TransportError):
-            return httpx.get(f"{self.url}/api/v1/healthcheck", verify=False).is_success
-        return False
+    def start(self):
+        return self.launch().wait_until_ready()
+
+    def wait_until_ready(self):
+        try:
+            eventually(lambda: self.log.count(READY) > self._earlier_starts or self.process.poll() is not None, 300)
+            assert self.process.poll() is None, self.log
+        except BaseException:
+            self.process.kill()
+            raise
+        return self
 
     def stop(self):
         self.process.terminate()
         self.process.wait(60)
 
-    def processes(self):
-        """The supervisor and all that it started, the embedded database included."""
-        roots = [psutil.Process(self.process.pid)]
-        pid_file = self.data_dir / "postgres" / "postmaster.pid"
-        if pid_file.exists():
-            roots.append(psutil.Process(int(pid_file.read_text().split()[0])))
-        return list({*roots, *(child for root in roots for child in root.children(recursive=True))})
+    def processes(self, words=""):
+        """The supervisor, all that it started and the embedded database, oldest first, if their command has `words`."""
+        family = set()
+        for pid in (self.process.pid, *self._database_pid()):
+            with suppress(psutil.NoSuchProcess):
+                family |= {root := psutil.Process(pid), *root.children(recursive=True)}
+        found = []
+        for process in family:
+            with suppress(psutil.NoSuchProcess):
+                if words in " ".join(process.cmdline()):
+                    found.append((process.create_time(), process.pid, process))
+        return [process for *_, process in sorted(found)]
+
+    def _database_pid(self):
+        with suppress(FileNotFoundError):
+            return [int(pid) for pid in (self.data_dir / "postgres/postmaster.pid").read_text().split()[:1]]
+        return []
 
     def kill(self):
         """`kill -9` of every process."""
@@ -122,14 +165,14 @@ class Server:
     def log(self):
         return self.log_path.read_text()
 
-    def command(self, *arguments, check=True, **options):
-        """Run `memobase ...` against this server's data."""
-        command = [sys.executable, "-m", "memobase.cli", *map(str, arguments)]
-        done = subprocess.run(
-            command, cwd=self.folder, env=self.environment, capture_output=True, text=True, check=False, **options
-        )
-        assert not check or done.returncode == 0, done.stdout + done.stderr
-        return done
+    def shown(self, label):
+        """What the banner says after a label, such as `API key`."""
+        return re.search(rf"^ *{label} +(.+)", self.log, re.MULTILINE)[1]
+
+    def command(self, *arguments, settings=None, **options):
+        """Run `memobase ...` against this server's data, perhaps with further settings."""
+        environment = self.environment | _variables(settings or {})
+        return run(*MEMOBASE, *arguments, cwd=self.folder, env=environment, **options)
 
     def sql(self, statement, params=None):
         with psycopg.connect(self.database_url, autocommit=True) as connection:

@@ -2,7 +2,6 @@
 
 import json
 import re
-import subprocess
 import uuid
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
@@ -11,7 +10,7 @@ import httpx
 import pytest
 from psycopg.types.json import Jsonb
 
-from tests.harness import KEY, clean_environment, eventually
+from tests.harness import KEY, clean_environment, eventually, run
 from tests.memobase_database import memobase_database
 from tests.test_memobase_sdks import CACHE, sdk_python  # noqa: F401 (a fixture)
 
@@ -144,9 +143,7 @@ def test_the_unmodified_sdk_reads_the_same(moved, server, sdk_python):  # noqa: 
         profiles = [[p.topic, p.sub_topic, p.content] for p in user.profile()]
         print(json.dumps([profiles, user.event()[0].event_data.model_dump(), user.context()]))
     """
-    command = [sdk_python, "-I", "-c", script, server.url, SHOP_KEY, moved.user]
-    done = subprocess.run(command, cwd=CACHE, env=clean_environment(), capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
+    done = run(sdk_python, "-I", "-c", script, server.url, SHOP_KEY, moved.user, cwd=CACHE, env=clean_environment())
 
     profiles, event, context = json.loads(done.stdout)
     assert [content for _, _, content in profiles] == [content for content, _ in PROFILES]

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -10,17 +9,14 @@ import platformdirs
 import pytest
 from filelock import FileLock
 
-from tests.harness import clean_environment, program
+from tests.harness import ROOT, clean_environment, program, run
 from tests.model_server import op, reply, stream
 
 DRIVERS = Path(__file__).parent / "memobase_sdks"
 CACHE = platformdirs.user_cache_path("memobase-tests")
 PYTHON_SDK, NPM_SDK = "memobase==0.0.27", "@memobase/memobase@0.0.18"
-
-
-def run(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, timeout=600, check=False, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
+# What they depend on is pinned too. All that the Python SDK needs is in our own lock file.
+PYTHON_PINS, NPM_PINS = ("--constraint", ROOT / "constraints.txt"), ("zod@3.25.76",)
 
 
 def installed(folder, *commands):
@@ -39,14 +35,16 @@ def installed(folder, *commands):
 def sdk_python():
     folder = CACHE / f"{PYTHON_SDK}-{sys.implementation.cache_tag}".replace("==", "-")
     python = folder / "bin" / "python"
-    installed(folder, [sys.executable, "-m", "venv", folder], [python, "-m", "pip", "install", PYTHON_SDK])
+    install = [python, "-m", "pip", "install", PYTHON_SDK, *PYTHON_PINS]
+    installed(folder, [sys.executable, "-m", "venv", folder], install)
     return python
 
 
 @pytest.fixture(scope="session")
 def node_modules():
     folder = CACHE / NPM_SDK.replace("/", "-")
-    return installed(folder, [program("npm"), "install", "--prefix", folder, "--no-audit", NPM_SDK]) / "node_modules"
+    install = [program("npm"), "install", "--prefix", folder, "--no-audit", NPM_SDK, *NPM_PINS]
+    return installed(folder, install) / "node_modules"
 
 
 def answer(call):

@@ -7,7 +7,6 @@ import stat
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
-from urllib.parse import urlsplit
 
 import httpx
 import pytest
@@ -16,9 +15,8 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from memobase.database import embedded, installation
-from tests.harness import eventually
+from tests.harness import ADMIN_PASSWORD, KEY, Server, eventually
 from tests.model_server import ModelServer
-from tests.serving import Serve, is_embedded, memobase, say, search
 
 PUBLIC = {"Host": "memory.example.com", "X-Forwarded-Proto": "https"}
 SETTINGS = {
@@ -32,69 +30,76 @@ SETTINGS = {
 
 @pytest.fixture(scope="module")
 def serve(tmp_path_factory):
-    with Serve(tmp_path_factory.mktemp("operations") / "data", "--web-processes", 2, **SETTINGS) as serve:
+    with Server(tmp_path_factory.mktemp("operations"), "--web-processes", 2, **SETTINGS) as serve:
         yield serve
 
 
+def get(serve, path, **headers):
+    return serve.user().get(serve.url + path, headers=headers)
+
+
 def test_a_new_project_is_walled_off_and_its_key_can_be_revoked(serve):
-    shop = serve.client(memobase(serve.data_dir, "project", "create", "shop").stdout.strip())
-    say(shop, "I bought a kayak.", "buyer").raise_for_status()
-    assert search(serve.client(), "kayak", "buyer") == []
-    assert shop.get("/metrics").status_code == 403
+    buyer = serve.user("buyer", serve.command("project", "create", "shop").stdout.strip())
+    buyer.say("I bought a kayak.")
+    assert serve.user("buyer").search("kayak") == []
+    assert buyer.get(f"{serve.url}/metrics").status_code == 403
 
-    key_id = memobase(serve.data_dir, "key", "list", "--project", "shop").stdout.splitlines()[1].split()[0]
-    memobase(serve.data_dir, "key", "revoke", key_id).check_returncode()
+    key_id = serve.command("key", "list", "--project", "shop").stdout.splitlines()[1].split()[0]
+    serve.command("key", "revoke", key_id)
 
-    assert say(shop, "Hello?").status_code == 401
+    assert buyer.get("status").status_code == 401
 
 
 def test_a_backup_taken_under_load_restores_to_the_same_search_results(serve, tmp_path):
-    client, file, done = serve.client(), tmp_path / "memobase.backup", threading.Event()
+    settled, busy, file, done = serve.user(), serve.user(), tmp_path / "memobase.backup", threading.Event()
     for text in ("I live in Lisbon.", "My sister moved to Porto.", "I am allergic to peanuts."):
-        say(client, text, "settled").raise_for_status()
-    eventually(lambda: is_embedded(client, "settled"))
+        settled.say(text)
+    settled.wait_until_embedded()
 
     def write():
         for number in itertools.takewhile(lambda _: not done.is_set(), itertools.count()):
-            say(client, f"Note {number}.", "busy").raise_for_status()
+            busy.say(f"Note {number}.")
+
+    def found(server):
+        return [(result["id"], result["content"]) for result in server.user(settled.id).search("which city?")]
 
     with ThreadPoolExecutor() as pool:
         writer = pool.submit(write)
-        result = memobase(serve.data_dir, "backup", file)
-        done.set()
+        try:
+            serve.command("backup", file)
+        finally:
+            done.set()
         writer.result()
-    assert result.returncode == 0, result.stderr
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
 
-    memobase(tmp_path / "copy", "restore", file).check_returncode()
-    with Serve(tmp_path / "copy", "--only", "web") as copy:
-        restored = copy.client(serve.shown("API key"))
-        assert search(restored, "which city?", "settled") == search(client, "which city?", "settled") != []
-        with installation.connect(embedded.url(copy.data_dir)) as connection:
-            blobs, entries = (
-                installation.value(connection, f"SELECT count(*) FROM {table}")
-                for table in ("blobs_generalblob", "buffer_bufferzone")
-            )
-        assert blobs == entries > 3
-    assert "never overwrites" in memobase(tmp_path / "copy", "restore", file).stderr
+    copy = Server(tmp_path, "--only", "web")
+    copy.command("restore", file)
+    with copy:
+        assert found(copy) == found(serve) != []
+        blobs, entries = (copy.sql(f"SELECT 1 FROM {table}") for table in ("blobs_generalblob", "buffer_bufferzone"))
+        assert len(blobs) == len(entries) > 3
+        assert "never overwrites" in copy.command("restore", file, check=False).stderr
 
     file.write_bytes(file.read_bytes()[:-300])
-    assert memobase(tmp_path / "cut", "restore", file).returncode == 1
     with embedded.running(tmp_path / "cut") as url, installation.connect(url) as connection:
+        assert copy.command("restore", file, "--data-dir", tmp_path / "cut", check=False).returncode == 1
         assert not installation.has_table(connection, "memobase_project")
 
 
-def test_backup_and_restore_refuse_the_wrong_folder_or_file(tmp_path):
+def test_backup_and_restore_refuse_the_wrong_folder_or_file(serve, tmp_path):
     (tmp_path / "notes.txt").write_text("not a backup")
 
-    assert "holds no Memobase data" in memobase(tmp_path / "typo", "backup", tmp_path / "file").stderr
-    assert "was not made by" in memobase(tmp_path / "typo", "restore", tmp_path / "notes.txt").stderr
+    def refusal(*arguments):
+        return serve.command(*arguments, "--data-dir", tmp_path / "typo", check=False).stderr
+
+    assert "holds no Memobase data" in refusal("backup", tmp_path / "file")
+    assert "was not made by" in refusal("restore", tmp_path / "notes.txt")
     assert not (tmp_path / "typo").exists()
 
 
 def test_metrics_need_a_key_and_add_up_across_processes(serve):
     def counted():
-        families = text_string_to_metric_families(serve.client().get("/metrics").text)
+        families = text_string_to_metric_families(get(serve, "/metrics").text)
         return sum(
             sample.value
             for family in families
@@ -116,15 +121,15 @@ def test_metrics_need_a_key_and_add_up_across_processes(serve):
 
 
 def test_logs_carry_the_request_id_and_neither_logs_nor_metrics_what_was_said(serve):
-    client = serve.client()
-    say(client, "My codeword is marmalade.", "zebedee").raise_for_status()
-    answer = client.get("/api/v2/users/zebedee/messages?limit=marmalade", headers={"X-Request-Id": "trace-12345"})
+    zebedee = serve.user("zebedee")
+    zebedee.say("My codeword is marmalade.")
+    answer = zebedee.get("messages?limit=marmalade", headers={"X-Request-Id": "trace-12345"})
 
-    line = eventually(lambda: [line for line in serve.output.splitlines() if "trace-12345" in line])[0]
+    line = eventually(lambda: [line for line in serve.log.splitlines() if "trace-12345" in line])[0]
     assert answer.headers["X-Request-Id"] == json.loads(line)["request_id"]
     assert json.loads(line)["status"] == 422
-    seen = serve.output.partition("curl")[2].split("\n", 3)[3] + client.get("/metrics").text
-    assert [secret for secret in ("marmalade", "zebedee", serve.shown("API key")) if secret in seen] == []
+    seen = serve.log.partition("curl")[2].split("\n", 3)[3] + get(serve, "/metrics").text
+    assert [secret for secret in ("marmalade", "zebedee", KEY) if secret in seen] == []
 
 
 def test_a_long_url_is_served_and_an_endless_one_refused(serve):
@@ -144,12 +149,10 @@ def test_a_long_url_is_served_and_an_endless_one_refused(serve):
 
 def test_only_its_own_names_are_served_but_probes_may_use_any(serve):
     def status(path, host):
-        return serve.client().get(path, headers={"Host": host}).status_code
+        return get(serve, path, Host=host).status_code
 
-    assert [status("/api/v2/users/ada/status", host) for host in ("memory.example.com", "rebound.example")] == [
-        200,
-        400,
-    ]
+    names = ("memory.example.com", "rebound.example")
+    assert [status("/api/v2/users/ada/status", name) for name in names] == [200, 400]
     assert [status(path, "10.1.2.3:8019") for path in ("/healthz", "/readyz", "/metrics")] == [200, 200, 200]
 
 
@@ -158,7 +161,7 @@ def test_behind_tls_the_console_takes_its_own_origin_only(serve):
     token = page.cookies["csrftoken"]
 
     def log_in(origin):
-        form = {"username": "admin", "password": serve.shown("Password"), "csrfmiddlewaretoken": token}
+        form = {"username": "admin", "password": ADMIN_PASSWORD, "csrfmiddlewaretoken": token}
         headers = PUBLIC | {"Origin": origin, "Cookie": f"csrftoken={token}"}
         return httpx.post(f"{serve.url}/admin/login/", data=form, headers=headers, timeout=60).status_code
 
@@ -177,11 +180,8 @@ def test_cors_admits_the_named_origins_and_never_their_cookies(serve):
     assert "Access-Control-Allow-Origin" not in preflight("https://stranger.example")
 
 
-def test_the_deployment_check_is_clean_behind_tls(tmp_path):
-    result = memobase(
-        tmp_path / "data", "check", "--deploy", "--tag", "security", "--fail-level", "WARNING", **SETTINGS
-    )
-    assert result.returncode == 0, result.stderr
+def test_the_deployment_check_is_clean_behind_tls(serve):
+    assert "no issues" in serve.command("check", "--deploy", "--tag", "security", "--fail-level", "WARNING").stdout
 
 
 def test_no_other_user_can_read_the_data_folder(serve):
@@ -190,14 +190,12 @@ def test_no_other_user_can_read_the_data_folder(serve):
 
 
 def test_doctor_is_content_with_a_healthy_service_and_names_a_model_that_is_away(serve):
-    eventually(lambda: "memobase_workers 1" in serve.client().get("/metrics").text)
-    healthy = memobase(serve.data_dir, "doctor")
-    assert healthy.returncode == 0, healthy.stdout
-    assert "384 dimensions" in healthy.stdout
+    eventually(lambda: "memobase_workers 1" in get(serve, "/metrics").text)
+    assert "384 dimensions" in serve.command("doctor").stdout
 
     with ModelServer() as model:
         stopped = model.url
-    ill = memobase(serve.data_dir, "doctor", MEMOBASE_LLM_BASE_URL=stopped)
+    ill = serve.command("doctor", settings={"llm_base_url": stopped}, check=False)
     assert ill.returncode == 1
     assert "cannot be reached" in ill.stdout
 
@@ -206,9 +204,9 @@ def test_a_websocket_takes_a_token_from_any_origin_but_no_foreign_host_name(serv
     def open_stream(host):
         return connect(
             f"ws://{host}/api/v2/users/ada/stream",
-            sock=socket.create_connection(("127.0.0.1", urlsplit(serve.url).port)),
+            sock=socket.create_connection(("127.0.0.1", serve.port)),
             origin="https://stranger.example",
-            additional_headers={"Authorization": f"Bearer {serve.shown('API key')}"},
+            additional_headers={"Authorization": f"Bearer {KEY}"},
         )
 
     with open_stream("memory.example.com") as stream:

@@ -1,13 +1,14 @@
 """Trying it from a terminal."""
 
 import subprocess
-import sys
+
+from tests.harness import MEMOBASE
 
 
 def test_what_is_remembered_is_recalled_and_watched(server_without_model):
     server = server_without_model
     user_id = server.user().id
-    command = [sys.executable, "-m", "memobase.cli", "watch", "--user", user_id]
+    command = [*MEMOBASE, "watch", "--user", user_id]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, env=server.environment, cwd=server.folder, **pipes) as watch:
         try:

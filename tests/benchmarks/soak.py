@@ -20,9 +20,8 @@ from websockets.sync.client import connect
 
 from tests.benchmarks.locomo import print_table
 from tests.following import stream_url
-from tests.harness import Server, eventually, scratch_folder
+from tests.harness import Server, eventually, is_running, scratch_folder
 from tests.model_server import ModelServer, echo, error
-from tests.serving import is_running
 
 MODEL_TIMEOUT_SECONDS = 8
 REQUEUE = """

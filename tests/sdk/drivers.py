@@ -12,16 +12,10 @@ from pathlib import Path
 import time_machine
 from memobase_client import Memobase, MemobaseError
 
-from tests.harness import ROOT, program
+from tests.harness import ROOT, program, run
 
 JS_SDK = ROOT / "sync/sdk/js"
 JS_MODULES = "node_modules/memobase-client/dist"
-
-
-def run(*command, cwd, **options):
-    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=300, check=False, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def install_js_sdk(project):
@@ -30,7 +24,10 @@ def install_js_sdk(project):
         run(program("npm"), "ci", "--no-audit", "--no-fund", cwd=JS_SDK)
     run("npm", "pack", "--pack-destination", project, cwd=JS_SDK)
     (project / "package.json").write_text('{"type": "module"}')
-    run("npm", "install", "--prefer-offline", "--no-audit", "--no-fund", *project.glob("*.tgz"), cwd=project)
+    # A package's lock file does not bind those who install it.
+    locked = json.loads((JS_SDK / "package-lock.json").read_text())["packages"]
+    pins = [f"{name}@{locked[f'node_modules/{name}']['version']}" for name in locked[""]["dependencies"]]
+    run("npm", "install", "--prefer-offline", "--no-audit", "--no-fund", *project.glob("*.tgz"), *pins, cwd=project)
 
 
 class PythonDriver:

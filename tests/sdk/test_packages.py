@@ -2,13 +2,12 @@
 
 import json
 import re
-import subprocess
 import sys
 
 import pytest
 
-from tests.harness import ROOT, clean_environment, program
-from tests.sdk.drivers import JS_SDK, run
+from tests.harness import ROOT, clean_environment, program, run
+from tests.sdk.drivers import JS_SDK
 
 PRINTED = [
     "create Ada is allergic to peanuts.",
@@ -34,18 +33,11 @@ def test_the_python_wheel_installs_alone_and_runs_its_typed_examples(ada, folder
     pip, python = [sys.executable, "-m", "pip", "--disable-pip-version-check"], folder / "venv/bin/python"
     run(*pip, "wheel", "--no-deps", ROOT / "sync/sdk/python", cwd=folder)
     run(sys.executable, "-m", "venv", "--without-pip", "venv", cwd=folder)
-    run(*pip, "--python", python, "install", "--no-compile", *folder.glob("*.whl"), cwd=folder)
+    run(*pip, "--python", python, "install", "--no-compile", "-c", ROOT / "constraints.txt", *folder.glob("*.whl"))
     (folder / "example.py").write_text(examples("python-sdk.md", "python", ada.server))
 
     environment = clean_environment() | {"TOKEN": ada.as_client("app").key}
-    done = subprocess.run(
-        [python, "-I", "-X", "dev", "example.py"],
-        cwd=folder,
-        env=environment,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+    done = run(python, "-I", "-X", "dev", "example.py", cwd=folder, env=environment)
 
     assert [text for text in [*PRINTED, "message I have moved to Porto."] if text not in done.stdout] == [], done.stderr
     assert re.fullmatch(r"An edit to memory \S+ was not saved: 409: .*\n", done.stderr)
@@ -57,7 +49,7 @@ def test_the_npm_package_compiles_and_runs_its_typed_examples(ada, js_project):
     (js_project / "example.ts").write_text(token + examples("typescript-sdk.md", "ts", ada.server))
 
     run(JS_SDK / "node_modules/.bin/tsc", "--strict", "--module", "nodenext", "example.ts", cwd=js_project)
-    printed = run("node", "example.js", cwd=js_project)
+    printed = run("node", "example.js", cwd=js_project).stdout
 
     assert [text for text in PRINTED if text not in printed] == []
 
@@ -72,7 +64,9 @@ def test_the_manuals_shell_examples_run(ada, folder, page):
     for name in set(re.findall(r"\b(?:curl|jq)\b", script)):
         program(name)
 
-    assert run("bash", "-euo", "pipefail", "-c", script, cwd=folder, env=clean_environment() | {"KEY": ada.key})
+    done = run("bash", "-euo", "pipefail", "-c", script, cwd=folder, env=clean_environment() | {"KEY": ada.key})
+
+    assert done.stdout
 
 
 def test_the_manuals_websocket_example_runs_in_a_browser(ada, browser):

@@ -8,8 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from memobase_client import AsyncMemobase, Memobase
 
-from tests.harness import eventually
-from tests.sdk.drivers import run
+from tests.harness import eventually, run
 
 
 def test_a_loop_that_was_blocked_hears_what_arrived_before_it_uses_the_cache(ada):
