@@ -12,7 +12,7 @@ from filelock import FileLock
 from memobase.errors import SetupError
 
 MAJOR_VERSION = 18
-PACKAGES = [f"postgresql {MAJOR_VERSION}.*", "pgvector >=0.8"]
+PACKAGES = [f"postgresql {MAJOR_VERSION}.*", "pgvector 0.8.*"]
 
 
 def folder() -> Path:
