@@ -19,7 +19,7 @@ REVOKED_CHANNEL = "memobase_revoked"
 # `last_used_at` is this coarse so that reads stay reads.
 LAST_USE_STEP = timedelta(minutes=1)
 
-_LOOKUP = f"""
+_look_up = sql.Lookup(f"""
     SELECT c.id, c.user_id, c.name, c.namespaces, c.groups, c.read_only, c.expires_at, c.last_used_at,
            {sql.columns(Project, "p")}, {sql.columns(EndUser, "u")}
     FROM memobase_credential c
@@ -27,7 +27,7 @@ _LOOKUP = f"""
     LEFT JOIN memobase_enduser u ON u.project_id = c.project_id
         AND u.external_id = coalesce(%s, (SELECT external_id FROM memobase_enduser WHERE id = c.user_id))
     WHERE c.secret_hash = %s AND c.revoked_at IS NULL
-"""  # noqa: S608
+""")  # noqa: S608
 _PROJECT_COLUMNS = len(Project._meta.concrete_fields)
 
 
@@ -83,7 +83,7 @@ def authenticate(secret: str, external_id: str | None = None, *, is_recheck: boo
     A socket's rechecks are not requests, so they do not count against the rate limit.
     """
     external_id = None if external_id is None else canonical_id(external_id)
-    rows = sql.run(_LOOKUP, [external_id, hash_secret(secret)])
+    rows = _look_up(external_id, hash_secret(secret))
     if not rows:
         raise Unauthorized("This key or token is unknown or revoked.")
     credential_id, user_id, name, namespaces, groups, read_only, expires_at, last_used_at, *rest = rows[0]
@@ -99,7 +99,7 @@ def authenticate(secret: str, external_id: str | None = None, *, is_recheck: boo
     if not is_recheck:
         admit(access)
     user = sql.instance(EndUser, user_values) if user_values[0] else nobody(project, external_id or "")
-    user.project = project
+    user.project, user.is_read_for_request = project, True
     access.require_user(user)
     if last_used_at is None or moment - last_used_at > LAST_USE_STEP:
         _note_use(access, moment)

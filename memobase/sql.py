@@ -1,6 +1,7 @@
 """Prepared statements for the few hot paths, where building a query in the ORM costs more than running it."""
 
 import select
+import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from typing import Any, TypeVar
 
 import psycopg
 from django.db import DEFAULT_DB_ALIAS, connections, models
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 Row = TypeVar("Row", bound=models.Model)
 
@@ -25,6 +26,23 @@ def run(statement: str, params: Sequence[Any] | Mapping[str, Any] = (), *, binar
     with database.wrap_database_errors, psycopg.Cursor(database.connection) as cursor:
         cursor.execute(statement.encode(), params, prepare=True, binary=binary)
         return cursor.fetchall() if cursor.rownumber is not None else []
+
+
+class Lookup(threading.local):
+    """A small read that most requests make. Each thread keeps its cursor, and so the adapters that psycopg found."""
+
+    def __init__(self, statement: str) -> None:
+        self._statement = statement.encode()
+        self._cursor: psycopg.Cursor[Any] | None = None
+
+    def __call__(self, *params: Any) -> list[Any]:
+        database = connections[DEFAULT_DB_ALIAS]
+        if database.connection is None:
+            database.ensure_connection()
+        with database.wrap_database_errors:
+            if self._cursor is None or self._cursor.connection is not database.connection:
+                self._cursor = psycopg.Cursor(database.connection)
+            return self._cursor.execute(self._statement, params, prepare=True, binary=True).fetchall()
 
 
 def drop_broken_connection() -> None:
@@ -52,12 +70,9 @@ def columns(model: type[models.Model], alias: str) -> str:
 
 
 def instance(model: type[Row], values: Sequence[Any]) -> Row:
-    fields = _fields(model)
-    decoded = [
-        from_json(value) if value is not None and isinstance(field, models.JSONField) else value
-        for field, value in zip(fields, values, strict=False)
-    ]
-    return model.from_db("default", [field.attname for field in fields], decoded)
+    """From the first values of a `Lookup`'s row."""
+    names = [field.attname for field in _fields(model)]
+    return model.from_db(DEFAULT_DB_ALIAS, names, values[: len(names)])
 
 
 @cache

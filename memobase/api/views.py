@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, get_origin, get_type_hints
 from urllib.parse import unquote, urlencode
 
@@ -18,7 +18,6 @@ from pydantic_core import to_json
 from rest_framework.pagination import CursorPagination
 from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
-from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from memobase import idempotency
@@ -81,9 +80,19 @@ class UserView(JSONView):
         return Page(results=[show(row) for row in found], next=paginator.get_next_link())
 
 
+def _json_response(body: Any, status: int) -> HttpResponse:
+    """DRF's `Response` is a template that waits to be rendered, which a search would feel."""
+    return HttpResponse(JSONRenderer().render(body), JSONRenderer.media_type, status, charset="utf-8")
+
+
+@cache
+def _list_fields(model: type[BaseModel]) -> set[str]:
+    return {name for name, field in model.model_fields.items() if get_origin(field.annotation) is list}
+
+
 def parse_query(model: type[BaseModel], query: QueryDict) -> Any:
     """List parameters repeat their key."""
-    lists = {name for name, field in model.model_fields.items() if get_origin(field.annotation) is list}
+    lists = _list_fields(model)
     return model.model_validate(
         {name: list(map(storable, values)) if name in lists else storable(values[-1]) for name, values in query.lists()}
     )
@@ -140,7 +149,7 @@ def endpoint(status: int = 200, *, returns: Any = None, writes: bool = False) ->
             else:
                 outcome = call()
             body = view.repeat(outcome.body) if outcome.is_repeat and outcome.body else outcome.body
-            return body if isinstance(body, HttpResponseBase) else Response(body, outcome.status)
+            return body if isinstance(body, HttpResponseBase) else _json_response(body, outcome.status)
 
         answer = returns or hints["return"]
         key_header = [OpenApiParameter("Idempotency-Key", str, OpenApiParameter.HEADER)] if writes else []

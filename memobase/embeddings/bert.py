@@ -65,8 +65,7 @@ class _Graph:
         return self._normalise(self.add("Add", words, positions), types, "embeddings")
 
     def layer(self, state: str, name: str) -> str:
-        projections = [self._dense(state, f"{name}.attention.self.{part}") for part in ("query", "key", "value")]
-        attended = self.add("MultiHeadAttention", *projections, domain=_FUSED, num_heads=self.heads)
+        attended = self._attend(state, f"{name}.attention.self")
         output = f"{name}.attention.output"
         state = self._normalise(self._dense(attended, f"{output}.dense"), state, output)
         inner = self.add("Gelu", self._dense(state, f"{name}.intermediate.dense"), domain=_FUSED)
@@ -83,6 +82,15 @@ class _Graph:
         graph = helper.make_graph(self.nodes, "bert", inputs, outputs, self.constants)
         versions = [helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)]
         return bytes(helper.make_model(graph, opset_imports=versions, ir_version=8).SerializeToString())
+
+    def _attend(self, state: str, name: str) -> str:
+        parts = [self._parameters(f"{name}.{part}") for part in ("query", "key", "value")]
+        weight, bias = (np.concatenate(column) for column in zip(*parts, strict=True))
+        matrix, scales = _quantise(weight, self.LARGEST_WEIGHT)
+        integers, scale, zero = (f"{name}.{part}" for part in ("integers", "scale", "zero"))
+        self.nodes.append(helper.make_node("DynamicQuantizeLinear", [state], [integers, scale, zero]))
+        inputs = (integers, matrix.T, bias, scale, scales, "", zero)
+        return self.add("QAttention", *inputs, domain=_FUSED, num_heads=self.heads)
 
     def _dense(self, state: str, name: str) -> str:
         weight, bias = self._parameters(name)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from onnxruntime import InferenceSession
 
 # Raise this when bert.py builds another graph, so that cached graphs are built again.
-_GRAPH_VERSION = 1
+_GRAPH_VERSION = 2
 _LONGEST_INPUT = 256
 # English vocabularies hold up to 500 stray characters of a foreign script; multilingual ones hold thousands of pieces.
 _PIECES_TO_READ_A_SCRIPT = 1000

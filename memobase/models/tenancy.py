@@ -65,6 +65,9 @@ class EndUser(models.Model):
     # The emptied row outlives the user, so that `seq` never restarts.
     deleted_at = models.DateTimeField(null=True, blank=True)
 
+    # Then `revision` covers every write that was acknowledged before the request, and need not be read again.
+    is_read_for_request = False
+
     class Meta:
         verbose_name = "user"
         constraints = (models.UniqueConstraint(fields=["project", "external_id"], name="user_id_unique_in_project"),)

@@ -4,6 +4,9 @@ from profiles.api import memories, provenance, recall
 from profiles.models import Kind
 
 v2 = [
+    path("search", recall.SearchView.as_view()),
+    path("context", recall.ContextView.as_view()),
+    path("feedback", recall.FeedbackView.as_view()),
     path("memories", memories.MemoriesView.as_view()),
     path("memories/<uuid:memory_id>", memories.MemoryView.as_view()),
     path("memories/<uuid:memory_id>/history", memories.HistoryView.as_view()),
@@ -13,8 +16,5 @@ v2 = [
     path("events/<uuid:event_id>", provenance.EventView.as_view()),
     path("scenes", memories.MemoryListView.as_view(kinds=(Kind.SCENE,))),
     path("persona", memories.MemoryListView.as_view(kinds=(Kind.PERSONA,))),
-    path("search", recall.SearchView.as_view()),
-    path("context", recall.ContextView.as_view()),
-    path("feedback", recall.FeedbackView.as_view()),
     path("events", memories.EventsView.as_view()),
 ]

@@ -1,7 +1,9 @@
 """Callers say which results helped, and ranking follows within bounds."""
 
+import hashlib
 import secrets
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from typing import Any
 from uuid import UUID
 
@@ -62,5 +64,9 @@ def _require_visible(ids: set[UUID], *tables: QuerySet[Any]) -> None:
 
 
 def _signed(user: EndUser, head: bytes) -> UUID:
-    signature = salted_hmac("search id", head + user.pk.to_bytes(8), algorithm="sha256").digest()
-    return UUID(bytes=head + signature[:6])
+    return UUID(bytes=head + hashlib.blake2s(head + user.pk.to_bytes(8), key=_key(), digest_size=6).digest())
+
+
+@cache
+def _key() -> bytes:
+    return salted_hmac("search id", "", algorithm="sha256").digest()

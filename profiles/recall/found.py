@@ -10,7 +10,7 @@ from memobase.models import EndUser
 from profiles.recall.mirrors import ENTRIES_WITH_ITEMS, id_array
 from profiles.recall.scope import layer_of
 
-_TEXTS = f"""
+_texts = sql.Lookup(f"""
     SELECT e.id, m.audience, coalesce(s.id, m.id), coalesce(m.kind, 'message'),
         coalesce(substr(s.text, e.start + 1, e."end" - e.start), v.content, m.content),
         coalesce(s.namespace, m.namespace), coalesce(s.at, v.valid_from, m.said_at),
@@ -18,7 +18,7 @@ _TEXTS = f"""
         CASE WHEN v.id IS NULL THEN m.about END, m.last_used_at
     FROM {ENTRIES_WITH_ITEMS}
     WHERE e.id = ANY(%s::bigint[]) AND e.user_id + 0 = %s AND (m.id IS NULL OR NOT m.private AND m.state <> 'hidden')
-"""  # noqa: S608
+""")  # noqa: S608
 
 
 @dataclass(slots=True)
@@ -47,7 +47,7 @@ class Found:
 
 def fetch(access: Access, user: EndUser, entry_ids: list[int]) -> dict[int, Found]:
     """In the order asked for, each memory once. Walls are checked again, since a write may have moved them."""
-    rows = sql.run(_TEXTS, [id_array(entry_ids), user.pk], binary=True) if entry_ids else []
+    rows = _texts(id_array(entry_ids), user.pk) if entry_ids else []
     by_entry = {row[0]: row for row in rows}
     found, memories = {}, set()
     for entry_id, audience, *fields in filter(None, map(by_entry.get, entry_ids)):

@@ -56,6 +56,8 @@ def current_mirror(user: EndUser, width: int | None = None) -> Mirror:
             mirror = _mirrors[key] = Mirror(name, width)
         _mirrors.move_to_end(key)
     with mirror.lock:
+        if user.is_read_for_request and user.revision == mirror.revision:
+            return mirror
         [(revision, removal_revision)] = sql.run(_REVISIONS, [user.pk]) or [(0, 0)]
         if revision == mirror.revision:
             return mirror

@@ -1,6 +1,6 @@
 """An inverted index in numpy that is cheap to append to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +26,11 @@ class _Segment:
         firsts = _run_starts(hashes)
         self.hashes, self.offsets = hashes[firsts], np.append(firsts, len(hashes))
         self.rows, self.repeats = rows, repeats
+
+    def spans_of(self, hashes: Array) -> Iterable[tuple[int, int]]:
+        """Where the rows of each hash are. The span of an absent one is empty."""
+        starts = self.offsets[self.hashes.searchsorted(hashes, "left")].tolist()
+        return zip(starts, self.offsets[self.hashes.searchsorted(hashes, "right")].tolist(), strict=True)
 
     def merged_with(self, later: "_Segment") -> "_Segment":
         hashes = np.concatenate([np.repeat(part.hashes, np.diff(part.offsets)) for part in (self, later)])
@@ -60,12 +65,11 @@ class Postings:
     def find(self, hashes: Array) -> Matches:
         words, rows, repeats = [], [np.empty(0, np.int32)], [np.empty(0, np.uint8)]
         for segment in self._segments:
-            places = segment.hashes.searchsorted(hashes).clip(max=len(segment.hashes) - 1)
-            for word in np.flatnonzero(segment.hashes[places] == hashes).tolist():
-                start, end = segment.offsets[places[word] : places[word] + 2]
-                words.append(word)
-                rows.append(segment.rows[start:end])
-                repeats.append(segment.repeats[start:end])
+            for word, (start, end) in enumerate(segment.spans_of(hashes)):
+                if start < end:
+                    words.append(word)
+                    rows.append(segment.rows[start:end])
+                    repeats.append(segment.repeats[start:end])
         word_of_match = np.array(words, np.intp).repeat([len(part) for part in rows[1:]])
         return Matches(word_of_match, np.concatenate(rows, dtype=np.intp), np.concatenate(repeats))
 

@@ -41,13 +41,13 @@ def read_query(text: str, now: datetime, speakers: Speakers, may_see: Callable[[
     times = mentions(text, now.date())
     namings = [naming for naming in speakers.named_in(text) if may_see(naming.speakers)]
     topic = _without(text, [(part.start, part.end) for part in times] + [(part.start, part.end) for part in namings])
-    topic_words = [word for word in telling_words(topic) if word not in _RECALL_WORDS]
-    query = Query(now, topic, topic_words)
+    telling = telling_words(topic)
+    query = Query(now, topic, [word for word in telling if word not in _RECALL_WORDS])
     # In "the week before 9 June", the date is what anchors the question.
     dates = [mention for mention in times if not mention.relative]
     query.times = (dates or times)[:_MOST_TIMES]
     query.minor_words = telling_words(" ".join(text[mention.start : mention.end] for mention in times))
-    query.minor_words += [word for word in telling_words(topic) if word in _RECALL_WORDS]
+    query.minor_words += [word for word in telling if word in _RECALL_WORDS]
     if not query.words:
         query.topic = text
         query.words = [] if times else telling_words(text) or list(dict.fromkeys(words(text)))

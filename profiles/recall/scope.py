@@ -32,19 +32,19 @@ class Scope:
 
     def visible(self, mirror: Mirror, now: datetime) -> Array:
         """Statistics come from these rows alone, so that no score betrays what is behind a wall."""
-        rows = mirror["alive"] & _on_shelves(mirror, self._may_see)
+        rows = _on_shelves(mirror, mirror["alive"], self._may_see)
         if self.as_of:
             rows &= mirror["valid_from"] <= self.as_of.timestamp()
         if self.as_of or self.include_archived:
             # Session summaries and blackboard entries end for good.
-            lasting = _on_shelves(mirror, lambda shelf: shelf.kind not in (Kind.SUMMARY, Kind.BLACKBOARD))
+            lasting = _on_shelves(mirror, rows, lambda shelf: shelf.kind not in (Kind.SUMMARY, Kind.BLACKBOARD))
             rows &= lasting | (mirror["valid_until"] > now.timestamp())
         if self.as_of or not self.include_archived:
             rows &= mirror["valid_until"] > (self.as_of or now).timestamp()
         return rows
 
     def wanted(self, mirror: Mirror, visible: Array) -> Array:
-        rows = visible & _on_shelves(mirror, self._asks_for)
+        rows = _on_shelves(mirror, visible, self._asks_for)
         if self.since:
             rows &= mirror["at"] >= self.since.timestamp()
         if self.until:
@@ -68,6 +68,6 @@ class Scope:
         )
 
 
-def _on_shelves(mirror: Mirror, accepts: Callable[[Shelf], bool]) -> Array:
+def _on_shelves(mirror: Mirror, rows: Array, accepts: Callable[[Shelf], bool]) -> Array:
     verdicts = [accepts(shelf) for shelf in mirror.shelves]
-    return np.ones(mirror.size, bool) if all(verdicts) else np.array(verdicts)[mirror["shelf"]]
+    return rows.copy() if all(verdicts) else rows & np.array(verdicts)[mirror["shelf"]]

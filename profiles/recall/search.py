@@ -1,7 +1,6 @@
 """Search: read the query, rank the user's mirror, then fetch the text of the best."""
 
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime, tzinfo
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -138,7 +137,7 @@ def _reranked(text: str, matches: list[Match]) -> list[Match]:
     # Counted from the lowest, so that none falls below a result that was not reranked.
     gains = [WEIGHTS["reranker"] * (logit - min(logits)) for logit in logits]
     rescored = [
-        Match(item, replace(ranked, score=ranked.score + gain, shares=[*ranked.shares[:-1], gain]))
+        Match(item, ranked._replace(score=ranked.score + gain, shares=[*ranked.shares[:-1], gain]))
         for (item, ranked), gain in zip(matches, gains, strict=True)
     ]
     return sorted(rescored, key=lambda match: -match.ranked.score)

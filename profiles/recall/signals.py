@@ -35,13 +35,12 @@ _COMMON_ENTITY = 50
 
 @dataclass(frozen=True)
 class WordEvidence:
-    """`word`, `row` and `score` have an element for each match; `total` and `share` have one for each row."""
+    """`word`, `row` and `score` have an element for each match; `share` has one for each row."""
 
     count: int
     word: Array
     row: Array
     score: Array
-    total: Array
     # How much of the query a row holds, from 0 to 1, where rare words count for more.
     share: Array
 
@@ -71,40 +70,44 @@ def _word_evidence(mirror: Mirror, query: Query, visible: Array) -> WordEvidence
     word, row, repeats = _find(mirror, asked, visible)
     rows_seen = np.count_nonzero(visible)
     holders = np.bincount(word, minlength=len(asked))
-    rarity = np.log1p((rows_seen + _UNSEEN_ROWS - holders + 0.5) / (holders + 0.5))
+    rarity = np.log1p((rows_seen + _UNSEEN_ROWS - holders + 0.5) / (holders + 0.5), dtype=np.float32)
     rarity[len(query.words) :] *= _MINOR_WORD_SHARE
     whole_query = rarity[: len(query.words)].sum() or np.inf
     rarity[holders == 0] = 0
     if np.count_nonzero(rarity) > _MOST_WORDS:
         rarity[np.argsort(-rarity)[_MOST_WORDS:]] = 0
         word, row, repeats = (column[rarity[word] > 0] for column in (word, row, repeats))
-    usual_length = max(float((mirror["length"] * visible).sum()) / rows_seen, 1)
+    usual_length = max(float((mirror["length"] * visible).sum() / rows_seen), 1)
     damping = _SATURATION * (1 - _LENGTH_PENALTY + _LENGTH_PENALTY / usual_length * mirror["length"][row])
-    score = (rarity / np.sqrt(max(rarity.sum(), 1)))[word] * (_SATURATION + 1) * repeats / (repeats + damping)
-    shares = np.where(np.arange(len(asked)) < len(query.words), rarity / whole_query, 0)
-    total, share = (np.bincount(row, values, mirror.size) for values in (score, shares[word]))
-    return WordEvidence(int(np.count_nonzero(rarity)), np.cumsum(rarity > 0)[word] - 1, row, score, total, share)
+    score = (rarity * ((_SATURATION + 1) / max(rarity.sum(), 1) ** 0.5))[word] * repeats / (repeats + damping)
+    shares, share = rarity / whole_query, np.zeros(mirror.size, np.float32)
+    shares[len(query.words) :] = 0
+    np.add.at(share, row, shares[word])
+    return WordEvidence(int(np.count_nonzero(rarity)), ((rarity > 0).cumsum() - 1)[word], row, score, share)
 
 
 def _meaning_evidence(mirror: Mirror, vector: Vector | None, visible: Array) -> tuple[Array, Array, Array]:
     """Which rows can be compared with the query, their cosines, and those in standard deviations from the mean."""
-    usable = visible & (mirror["factor"] > 0) & (vector is not None and len(vector) == mirror.width)
-    count = np.count_nonzero(usable)
-    if vector is None or not count:
-        return usable, np.zeros(mirror.size, np.float32), np.zeros(mirror.size, np.float32)
-    cosines = vectors.cosines(vector, mirror["vector"], mirror["factor"] * usable)
+    if vector is None or len(vector) != mirror.width:
+        return np.zeros(mirror.size, bool), np.zeros(mirror.size, np.float32), np.zeros(mirror.size, np.float32)
+    usable = visible & (mirror["factor"] > 0)
+    unusable, count = ~usable, int(np.count_nonzero(usable))
+    cosines = vectors.cosines(vector, mirror["vector"], mirror["factor"])
+    cosines[unusable] = 0
     # The mean includes one imaginary unrelated row, or a user's only vector could never stand out.
-    deviations = (cosines - np.float32(cosines.sum() / (count + 1))) * usable
-    variance = (np.square(deviations).sum() + _UNSEEN_COSINES * _USUAL_SPREAD**2) / (count + _UNSEEN_COSINES)
-    return usable, cosines, deviations * np.float32(variance**-0.5)
+    deviations = cosines - cosines.sum() / (count + 1)
+    deviations[unusable] = 0
+    squares = np.einsum("i,i", deviations, deviations)
+    deviations *= ((squares + _UNSEEN_COSINES * _USUAL_SPREAD**2) / (count + _UNSEEN_COSINES)) ** -0.5
+    return usable, cosines, deviations
 
 
 def _speaker_evidence(mirror: Mirror, query: Query, visible: Array) -> Array:
     if not query.speakers:
-        return np.zeros(mirror.size, np.float32)
+        return _nothing(mirror)
     shares = np.zeros(len(mirror.speakers), np.float32)
     shares[list(query.speakers)] = list(query.speakers.values())
-    evidence = shares[mirror["speaker"]]
+    evidence = shares.take(mirror["speaker"], mode="clip")  # Skips the check of bounds.
     for name, share in query.names.items():
         rows = _find(mirror, [name], visible).row
         evidence[rows] = np.maximum(evidence[rows], share * np.where(mirror["is_message"][rows], _MENTION_SHARE, 1))
@@ -113,10 +116,9 @@ def _speaker_evidence(mirror: Mirror, query: Query, visible: Array) -> Array:
 
 def _time_evidence(mirror: Mirror, query: Query) -> Array:
     """1 for a row that was said on the days that the query names, or that speaks of them."""
-    evidence = np.zeros(mirror.size, np.float32)
     if not query.times:
-        return evidence
-    said = mirror["at"]
+        return _nothing(mirror)
+    said, evidence = mirror["at"], np.zeros(mirror.size, np.float32)
     earliest, latest = said[1:].min(), said[1:].max()
     dated = np.flatnonzero(mirror["about_from"] > 0)
     about_from, about_until = mirror["about_from"][dated], mirror["about_until"][dated]
@@ -147,6 +149,11 @@ def entity_evidence(mirror: Mirror, sources: dict[int, float], visible: Array) -
                 for row in sharing.tolist():
                     passed[row] = max(passed.get(row, 0), score / len(sharing) ** 0.5)
     return passed
+
+
+def _nothing(mirror: Mirror) -> Array:
+    """A zero for each row, in no memory."""
+    return np.broadcast_to(np.float32(0), mirror.size)
 
 
 def _find(mirror: Mirror, asked: list[str], visible: Array) -> Matches:

@@ -24,10 +24,12 @@ def from_halfvecs(halfvecs: list[bytes]) -> Array:
 def quantise(vectors: Array) -> tuple[Array, Array]:
     """Each row as integers, and the factor that gives those integers unit length."""
     integers = np.rint(vectors * (127 / np.abs(vectors).max(axis=1, keepdims=True)))
-    return integers.astype(np.int8), 1 / np.linalg.norm(integers, axis=1)
+    return integers.astype(np.int8), np.vecdot(integers, integers) ** -0.5
 
 
 def cosines(query: Vector, integers: Array, factors: Array) -> Array:
     query_integers, query_factor = quantise(query[None])
     products = np.asarray(simsimd.cdist(query_integers, integers, "dot", out_dtype="float32"))[0]
-    return products * factors * query_factor[0]
+    products *= factors
+    products *= query_factor[0]
+    return products
