@@ -1,9 +1,14 @@
 """Deciding that blobs are to be distilled now, and waiting until they are. `flush_job` does the work."""
 
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import copy_context
 from dataclasses import dataclass
 from uuid import UUID
 
+from django.db import connection
 from django.db.models import Max, QuerySet
 from django.utils.timezone import now
 
@@ -18,6 +23,8 @@ from memobase.models import EndUser
 JOB = "flush"
 # Memobase's Python SDK gives up after 60 s.
 MAX_WAIT_SECONDS = 50
+# A request that waits for longer gives up its database connection meanwhile.
+BRIEF_WAIT_SECONDS = 0.25
 
 _IDLE_TOKENS = """
     SELECT coalesce(sum(token_size), 0) FROM buffer_bufferzone WHERE user_id = %s AND status = 'idle' AND namespace = %s
@@ -34,16 +41,12 @@ class Progress:
     error: str = ""
 
 
-def note_arrival(write: Write, namespace: str) -> None:
-    await_quiet(write, namespace)
-    queue_if_full(write, namespace)
-
-
-def await_quiet(write: Write, namespace: str) -> None:
-    jobs.schedule(JOB, write.user.pk, namespace, delay=config.buffer_flush_interval)
-
-
-def queue_if_full(write: Write, namespace: str) -> None:
+@contextmanager
+def arrival(write: Write, namespace: str) -> Iterator[None]:
+    """Store blobs inside it, as inside `sql.together`. They are flushed once the buffer is quiet or full."""
+    with sql.together():
+        yield
+        jobs.schedule(JOB, write.user.pk, namespace, delay=config.buffer_flush_interval)
     if sql.run(_IDLE_TOKENS, [write.user.pk, namespace])[0][0] > config.max_chat_blob_buffer_token_size:
         queue(write, write.user.buffer.filter(namespace=namespace, status=Status.IDLE))
 
@@ -108,9 +111,28 @@ def wait_for(user: EndUser, entry_ids: list[UUID]) -> Progress:
             # The caller wants to know whether it works now, so one try skips the backoff.
             if lease := jobs.claim(JOB, user.pk, namespace, despite_backoff=namespace not in tried):
                 tried.add(namespace)
-                stopped = jobs.run(lease)
+                stopped = _run_until(deadline, lease)
                 if stopped and not isinstance(stopped, BadReply):
                     return _progress(user, entry_ids, str(stopped) if isinstance(stopped, jobs.Postponed) else "")
             else:
                 time.sleep(pause := min(pause * 1.5, 0.2))
     return _progress(user, entry_ids)
+
+
+def _run_until(deadline: float, lease: jobs.Lease) -> Exception | None:
+    """What stopped the job, if it stops in time. Else it runs on: the model's answer is already being paid for."""
+    stopped: list[Exception | None] = []
+
+    def run() -> None:
+        try:
+            stopped.append(jobs.run(lease))
+        finally:
+            connection.close()
+
+    thread = threading.Thread(target=copy_context().run, args=(run,), name=JOB, daemon=True)
+    thread.start()
+    thread.join(BRIEF_WAIT_SECONDS)
+    if thread.is_alive():
+        connection.close()
+        thread.join(deadline - time.monotonic())
+    return stopped[0] if stopped else None

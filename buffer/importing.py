@@ -103,9 +103,9 @@ class ChatImport:
             unseen = self._unseen(lines)
             if len(unseen) < len(lines):  # Another import of the same history got there first.
                 return self._store(unseen)
-            recording.store(write, records)
-            sql.insert(ImportedMessage(user_id=self.user.pk, mark=line.mark) for line in lines)
-            flushing.note_arrival(write, self.namespace)
+            with flushing.arrival(write, self.namespace):
+                recording.store(write, records)
+                sql.insert(ImportedMessage(user_id=self.user.pk, mark=line.mark) for line in lines)
             usage.count(self.access.project, inserts=len(records))
         return len(lines)
 

@@ -60,12 +60,13 @@ def record(
     )
     usage.require_quota(access.project)
     prepared = prepare(user, blob)
-    with transaction.atomic(savepoint=False), writing(ensure_user(user)) as write:
-        with sql.together():
-            store(write, [prepared])
-            flushing.await_quiet(write, blob.namespace)
-            usage.count(access.project, inserts=1)
-        flushing.queue_if_full(write, blob.namespace)
+    with (
+        transaction.atomic(savepoint=False),
+        writing(ensure_user(user)) as write,
+        flushing.arrival(write, blob.namespace),
+    ):
+        store(write, [prepared])
+        usage.count(access.project, inserts=1)
     return prepared
 
 

@@ -59,7 +59,6 @@ def load_sample(project: Project) -> EndUser:
         for layer in (pace.SCENES, pace.PERSONA):
             # Or a real model would be paid to write them again.
             layer.mark_read(user.memories.values_list("pk", "version"))
-        flushing.note_arrival(write, DEFAULT)
     # Their secrets are dropped, so they serve only to ask as a client in the playground.
     issue_client_token(user, client="chat-app")
     issue_client_token(user, client="travel-agent", namespaces=["travel"], read_only=True)
@@ -76,7 +75,8 @@ def _tell(write: Write, chat: dict[str, Any], named: dict[str, Memory]) -> None:
     )
     record = recording.prepare(write.user, blob)
     record.buffer_entry.created_at = record.buffer_entry.updated_at = at
-    recording.store(write, [record])
+    with flushing.arrival(write, DEFAULT):
+        recording.store(write, [record])
     entry = BufferZone.objects.filter(blob=blob)
     if "error" in chat:
         entry.update(status=Status.FAILED, attempts=MAX_ATTEMPTS, error=chat["error"], reply=chat["reply"])
