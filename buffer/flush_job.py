@@ -2,7 +2,9 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
 
 from django.db import InterfaceError, OperationalError
 from django.db.models import QuerySet
@@ -17,10 +19,10 @@ from memobase.changes import writing
 from memobase.conf import config
 from memobase.errors import NotFound
 from memobase.jobs import Lease, LeaseLost, Postponed
-from memobase.llm import BadReply, TooSlow
+from memobase.llm import CHECKS_BEFORE_BLAME, BadReply, TooSlow, Unanswered
 from memobase.models import EndUser
 from profiles.distill.applying import apply
-from profiles.distill.asking import distil
+from profiles.distill.asking import check_model, distil
 from profiles.distill.replacing import release_blobs
 from profiles.distill.staleness import is_outdated
 
@@ -33,6 +35,9 @@ MAX_FAILURES_IN_A_ROW = 5
 # A blob is parked after failing this often with nothing else in its batch.
 MAX_ATTEMPTS = 4
 MAX_BLOBS_IN_A_BATCH = 2000
+# Most outages are over sooner. A batch that has got no answer this often, or for this long, may be the cause itself.
+SUSPECT_AFTER_FAILURES = 5
+SUSPECT_AFTER = timedelta(minutes=5)
 
 
 def flush(lease: Lease) -> float | None:
@@ -44,7 +49,8 @@ def flush(lease: Lease) -> float | None:
             return quiet_in
         removals = _removal_revision(lease)
         try:
-            _distil_and_commit(lease, batch)
+            with _telling_fault_from_outage(lease, batch):
+                _distil_and_commit(lease, batch)
             lease.failures = failures = 0
         except TooSlow:
             # A backlog makes the largest batches, and a slow model might never get through one.
@@ -73,6 +79,21 @@ def _next_batch(lease: Lease) -> list[BufferZone]:
     return batch
 
 
+@contextmanager
+def _telling_fault_from_outage(lease: Lease, batch: Sequence[BufferZone]) -> Iterator[None]:
+    """No answer is the batch's own fault only if the model answers a harmless one just before it and just after."""
+    is_overdue = lease.failures and now() - batch[0].updated_at > SUSPECT_AFTER
+    if not (config.has_llm and (is_overdue or lease.failures >= SUSPECT_AFTER_FAILURES)):
+        yield
+        return
+    check_model(lease.user.project)
+    try:
+        yield
+    except Unanswered as failure:
+        check_model(lease.user.project, times=CHECKS_BEFORE_BLAME)
+        raise BadReply("The model's endpoint gives no answer to this request alone.", str(failure)) from None
+
+
 def _still_queued(batch: Sequence[BufferZone]) -> QuerySet[BufferZone]:
     return BufferZone.objects.filter(user=batch[0].user_id, pk__in=[e.pk for e in batch], status=Status.PROCESSING)
 
@@ -82,7 +103,7 @@ def _distil_and_commit(lease: Lease, batch: Sequence[BufferZone]) -> None:
     stored = user.messages.filter(blob__in=blob_ids, muted=False)
     messages = list(stored.select_related("blob").defer("blob__data", "blob__meta").order_by("seq"))
     try:
-        distillation = distil(user, lease.namespace, messages)
+        distillation = distil(user, lease.namespace, messages, failed_attempts=batch[0].attempts)
         with writing(user) as write:
             lease.confirm()
             is_whole = _still_queued(batch).count() == len(batch) and stored.count() == len(messages)

@@ -1,7 +1,6 @@
 """Asking the operator's model for JSON, and telling an outage from a request that fails by itself."""
 
 import secrets
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +10,7 @@ from memobase.errors import QuotaSpent
 from memobase.llm.completions import json_object_in
 from memobase.llm.dialect import Question
 from memobase.llm.endpoint import complete
-from memobase.llm.failures import BadReply, ModelUnavailable, Rejected
+from memobase.llm.failures import BadReply, ModelUnavailable, Overflow, Rejected
 from memobase.models import Project
 
 # An overloaded endpoint lets some calls through, so one good answer does not show that it is well.
@@ -75,8 +74,11 @@ def check(project: Project, model: str | None = None, *, like: Question | None =
         # Or a gateway's cache could answer for a model that is down.
         unique = replace(harmless, prompt=f"(Check {secrets.randbelow(10**6)})\n{harmless.prompt}")
         try:
-            # A poor answer is still an answer.
-            with suppress(BadReply):
-                complete(project, model or config.best_llm_model, unique)
+            complete(project, model or config.best_llm_model, unique)
         except Rejected as error:
             raise ModelUnavailable(str(error)) from None
+        except Overflow:
+            raise ModelUnavailable("The model's context cannot hold even the smallest batch.") from None
+        except BadReply:
+            # A poor answer is still an answer.
+            continue

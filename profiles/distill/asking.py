@@ -9,11 +9,11 @@ from blobs.models import Message
 from memobase import llm
 from memobase.conf import config
 from memobase.masking import mask
-from memobase.models import EndUser
+from memobase.models import EndUser, Project
 from memobase.profile_config import slot_name
 from memobase.text import one_line
 from memobase.tokens import clip, count_tokens, halves
-from profiles.distill import prompt, small_talk
+from profiles.distill import call_size, prompt, small_talk
 from profiles.distill.ended import ended_since
 from profiles.distill.findings import Distillation, resolve
 from profiles.distill.grounding import Evidence
@@ -31,11 +31,8 @@ MIN_PIECE_TOKENS = 64
 KNOWN_TOKENS = 330
 EXCERPTS, EXCERPT_TOKENS = 20, 60
 
-# For each model, the batch size that this process has found its context to hold.
-_fitting_tokens: dict[str, int] = {}
 
-
-def distil(user: EndUser, namespace: str, messages: Sequence[Message]) -> Distillation:
+def distil(user: EndUser, namespace: str, messages: Sequence[Message], *, failed_attempts: int = 0) -> Distillation:
     """Call it with no transaction open. With no model set, the result is excerpts, marked as not distilled."""
     messages = [message for message in messages if message.text.strip() and not message.muted]
     if not config.has_llm:
@@ -45,10 +42,18 @@ def distil(user: EndUser, namespace: str, messages: Sequence[Message]) -> Distil
     reading = _Reading(user, namespace, rules_of(user.project))
     batch, messages = messages, small_talk.with_open_questions(messages)
     reading.result.borrowed = {message.pk for message in set(messages) - set(batch)}
-    limit = _fitting_tokens.get(config.best_llm_model, config.max_chat_blob_buffer_process_token_size)
+    limit = call_size.after_attempts(failed_attempts)
     for lines in _packed([Line(message, message.text, message.tokens) for message in messages], limit):
         reading.read(lines)
     return reading.result
+
+
+def check_model(project: Project, times: int = 1) -> None:
+    """Have the model distil the worked example. Raises ModelUnavailable if it cannot."""
+    llm.require_model(project)
+    rules = rules_of(project)
+    question = llm.Question(prompt.instructions(rules), "", prompt.schema(rules), prompt.example(rules))
+    llm.check(project, like=question, times=times)
 
 
 def excerpts(messages: Sequence[Message]) -> list[str]:
@@ -89,6 +94,14 @@ class _Reading:
     result: Distillation = field(default_factory=Distillation)
 
     def read(self, lines: list[Line]) -> None:
+        # What fits is looked up for each call, since the one before may have overflowed.
+        for fitting in _packed(lines, call_size.current()):
+            if _size(fitting) > call_size.current():
+                self.read(fitting)
+            else:
+                self._ask(fitting)
+
+    def _ask(self, lines: list[Line]) -> None:
         known, sessions = self._known(lines), self._sessions(lines)
         try:
             answer = llm.ask(
@@ -108,10 +121,9 @@ class _Reading:
         size = _size(lines)
         if len(lines) == 1 and size <= MIN_PIECE_TOKENS:
             if isinstance(error, llm.Overflow):
-                raise llm.ModelUnavailable("The model's context cannot hold even the smallest batch.") from None
+                check_model(self.user.project)
             raise error
-        if isinstance(error, llm.Overflow) and size // 2 >= 4 * MIN_PIECE_TOKENS:
-            _fitting_tokens[config.best_llm_model] = size // 2
+        call_size.note_too_large(size, error)
         if len(lines) == 1:
             lines = [Line(lines[0].message, text, count_tokens(text)) for text in halves(lines[0].text)]
         self.read(lines[: len(lines) // 2])
