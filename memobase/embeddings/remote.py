@@ -1,11 +1,13 @@
 """Embedding endpoints: OpenAI and its imitators, Jina and Ollama."""
 
+import re
 import time
 from collections.abc import Sequence
 from typing import Any
 
 import httpx
 
+from memobase import providers
 from memobase.embeddings.base import EmbeddingError, Vector, unit
 from memobase.masking import mask
 
@@ -20,11 +22,20 @@ _BATCH_TIMEOUT = 120.0
 # After an outage is noticed, searches go by words for this long instead of each waiting for the timeout.
 _QUERY_PAUSE = 5.0
 # How endpoints say that a request holds too many texts or tokens, or a text that they will not take.
-_REFUSALS = frozenset({400, 413, 422})
+_REFUSALS = frozenset({400, 403, 413, 422})
+_LONGEST_PAUSE = 300.0
+_FIXED_WIDTH = re.compile(r"support.{0,30}(dimensions|matryoshka)|dimensions.{0,30}(not |un)support", re.I)
 
 
 class _Refused(EmbeddingError):
     pass
+
+
+def _complaint_in(response: httpx.Response) -> str:
+    try:
+        return providers.complaint_in(response.json())
+    except ValueError:
+        return response.text
 
 
 class RemoteEmbedder:
@@ -40,6 +51,7 @@ class RemoteEmbedder:
         )
         self._batch_size = 64
         self._paused_until = 0.0
+        self._asked_to_wait_until = 0.0
 
     def embed_query(self, text: str) -> Vector | None:
         if time.monotonic() < self._paused_until:
@@ -73,6 +85,8 @@ class RemoteEmbedder:
     def _request(
         self, texts: Sequence[str], *, task: str = "retrieval.passage", timeout: float = _BATCH_TIMEOUT
     ) -> list[Vector | None]:
+        if time.monotonic() < self._asked_to_wait_until:
+            raise EmbeddingError("The embedding endpoint asked for a pause.")
         path = "api/embed" if self._provider == "ollama" else "embeddings"
         # Ollama cuts an overlong text by default, and Jina when asked to.
         extras = {"task": task, "truncate": True} if self._provider == "jina" else {}
@@ -82,11 +96,21 @@ class RemoteEmbedder:
             response = self._client.post(path, json=body, timeout=timeout)
         except httpx.HTTPError as error:
             raise EmbeddingError(f"The embedding endpoint did not answer ({type(error).__name__}).") from None
-        if not response.is_success:
-            # The body is left out, since providers quote the input or the key in it.
-            kind = _Refused if response.status_code in _REFUSALS else EmbeddingError
-            raise kind(f"The embedding endpoint answered {response.status_code} {response.reason_phrase}.")
-        return self._vectors(response, len(texts))
+        if response.is_success:
+            return self._vectors(response, len(texts))
+        status, complaint = response.status_code, _complaint_in(response)
+        if "dimensions" in body and status in _REFUSALS and _FIXED_WIDTH.search(complaint):
+            # Memobase's settings name the width even of a model that has only one.
+            self._body = {"model": body["model"]}
+            return self._request(texts, task=task, timeout=timeout)
+        # The complaint is left out, since providers quote the input or the key in it.
+        cause = f"The embedding endpoint answered {status} {response.reason_phrase}."
+        # llama.cpp answers 500 to a text that is too long.
+        if status in _REFUSALS or providers.is_too_large(status, complaint):
+            raise _Refused(cause)
+        if pause := providers.retry_after(response.headers):
+            self._asked_to_wait_until = time.monotonic() + min(pause, _LONGEST_PAUSE)
+        raise EmbeddingError(cause)
 
     def _vectors(self, response: httpx.Response, expected: int) -> list[Vector | None]:
         try:
@@ -94,7 +118,7 @@ class RemoteEmbedder:
             if self._provider == "ollama":
                 rows = reply["embeddings"]
             else:
-                rows = [item["embedding"] for item in sorted(reply["data"], key=lambda item: item.get("index", 0))]
+                rows = [item["embedding"] for item in sorted(reply["data"], key=lambda item: item.get("index") or 0)]
             vectors = [unit(row) for row in rows]
         except (ValueError, KeyError, TypeError, AttributeError):
             raise EmbeddingError("The embedding endpoint's answer holds no vectors.") from None
