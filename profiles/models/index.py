@@ -1,13 +1,15 @@
 """What search needs to find a passage. It holds no text: offsets point into the message or memory."""
 
 from django.db import models
-from django.db.models import Q
+from django.db.models import Func, Q
 from django.utils.timezone import now
 from pgvector.django import HalfVectorField
 
 from blobs.models import Message
 from memobase.models import EndUser
 from profiles.models.memories import Memory, MemoryVersion
+
+VECTOR_WIDTH = Func("vector", function="vector_dims", output_field=models.IntegerField())
 
 
 class IndexEntry(models.Model):
@@ -34,6 +36,8 @@ class IndexEntry(models.Model):
         indexes = (
             models.Index(fields=["user", "revision"], name="entry_by_revision"),
             models.Index(fields=["user", "id"], condition=Q(embedder=""), name="entry_unembedded"),
+            # For `requeue_outdated`, which every worker runs when it starts.
+            models.Index("embedder", VECTOR_WIDTH, name="entry_by_embedder"),
         )
 
     def __str__(self) -> str:

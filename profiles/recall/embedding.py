@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from django.db.models import F, Func, IntegerField, Q
+from django.db.models import Q, QuerySet
 
 from memobase import jobs, sql
 from memobase.changes import writing
@@ -10,6 +10,7 @@ from memobase.embeddings import Embedder, EmbeddingError, Vector, get_embedder
 from memobase.errors import NotFound
 from memobase.models import EndUser
 from profiles.models import IndexEntry
+from profiles.models.index import VECTOR_WIDTH
 from profiles.recall import vectors
 from profiles.recall.mirror import Mirror
 from profiles.recall.mirrors import ENTRIES_WITH_ITEMS, id_array
@@ -54,12 +55,10 @@ def requeue_outdated(lease: jobs.Lease) -> None:
     embedder = get_embedder()
     if embedder is None:
         return
-    _requeue(~Q(embedder__in=["", embedder.name]))
-    if (
-        IndexEntry.objects.filter(vector__isnull=False).exists()
-        and (sample := _embed(embedder, ["test"])[0]) is not None
-    ):
-        _requeue(Q(vector__isnull=False) & ~Q(width=len(sample)))
+    _requeue(_other_than(embedder.name, "embedder"))
+    its_own = Q(embedder=embedder.name)
+    if _embedded(its_own & Q(width__gt=0)).exists() and (sample := _embed(embedder, ["test"])[0]) is not None:
+        _requeue(its_own & _other_than(len(sample), "width"))
 
 
 def note_other_width(mirror: Mirror) -> None:
@@ -76,9 +75,17 @@ def _embed(embedder: Embedder, texts: list[str]) -> list[Vector | None]:
         raise jobs.Postponed(str(error)) from None
 
 
+def _other_than(value: object, field: str) -> Q:
+    """As two ranges, which an index can find."""
+    return Q((f"{field}__lt", value)) | Q((f"{field}__gt", value))
+
+
+def _embedded(condition: Q) -> QuerySet[IndexEntry]:
+    return IndexEntry.objects.alias(width=VECTOR_WIDTH).filter(condition, embedder__gt="")
+
+
 def _requeue(outdated: Q) -> None:
-    width = Func(F("vector"), function="vector_dims", output_field=IntegerField())
-    entries = IndexEntry.objects.alias(width=width).filter(outdated)
+    entries = _embedded(outdated)
     for user in EndUser.objects.filter(pk__in=entries.values("user"), deleted_at=None).iterator():
         # Under the user's lock like every write to entries, and a page at a time so that it is not held for long.
         with suppress(NotFound):
