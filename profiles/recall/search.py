@@ -44,6 +44,7 @@ def search(
     min_similarity: float | None = None,
     events_only: bool = False,
     created_since: datetime | None = None,
+    is_recall: bool = True,
 ) -> SearchResponse:
     """`min_similarity` keeps cosines strictly above it, and matches by words that have no usable vector.
 
@@ -64,7 +65,8 @@ def search(
     matches = find(
         user, request.query, scope, zone=zone, limit=request.limit, rerank=request.rerank, min_similarity=min_similarity
     )
-    hits.record(user, [match.item for match in matches if match.ranked.is_relevant])
+    if is_recall:
+        hits.record(user, [match.item for match in matches if match.ranked.is_relevant])
     return SearchResponse(id=new_search_id(user), results=[_result(*match, request.explain) for match in matches])
 
 
