@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from memobase.errors import Problem
 
-class UnreadableFile(Exception):
+
+class UnreadableFile(Problem):
     """Names the place and the cause, and never quotes a conversation."""
 
     def within(self, place: str) -> "UnreadableFile":

@@ -1,8 +1,7 @@
 """What a command stands on: a running database, the shared secret key and a current schema."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
 from memobase.conf import config
 from memobase.database import embedded, installation
@@ -19,11 +18,9 @@ def require_existing_data() -> None:
         raise SetupError(f"{config.data_dir} holds no Memobase data. Check --data-dir, or run `memobase serve` first.")
 
 
-@contextmanager
-def database() -> Iterator[str]:
-    """Keep the database up for the block, and yield its URL."""
-    with nullcontext(config.database_url) if config.database_url else embedded.running(config.data_dir) as url:
-        yield url
+def database() -> AbstractContextManager[str]:
+    """Keep the database up for a block, which gets its URL."""
+    return nullcontext(config.database_url) if config.database_url else embedded.running(config.data_dir)
 
 
 def export_secret_key(url: str) -> None:

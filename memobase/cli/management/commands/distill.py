@@ -1,20 +1,19 @@
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError, CommandParser
+from django.core.management import CommandError, CommandParser
 
 from buffer import catching_up
-from memobase.cli.confirming import confirm
+from memobase.cli.base import MemobaseCommand
 from memobase.cli.projects import find_project
+from memobase.cli.terminal import confirm
 from memobase.conf import config
-from memobase.errors import Problem
 from memobase.models import EndUser
 from memobase.models.tenancy import ROOT_PROJECT
 from memobase.users import existing, find_user
 
 
-class Command(BaseCommand):
+class Command(MemobaseCommand):
     help = "Distil what was recorded while no model was set. It shows the expected model calls first."
-    requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--project", help="only this project (default: all)")
@@ -25,10 +24,7 @@ class Command(BaseCommand):
     def handle(self, *, project: str | None, user: str | None, dry_run: bool, yes: bool, **options: Any) -> None:
         users = find_project(project).users.all() if project else EndUser.objects.all()
         if user is not None:
-            try:
-                users = users.filter(pk=existing(find_user(find_project(project or ROOT_PROJECT), user)).pk)
-            except Problem as problem:
-                raise CommandError(problem) from None
+            users = users.filter(pk=existing(find_user(find_project(project or ROOT_PROJECT), user)).pk)
         backlog = catching_up.survey(users)
         if not backlog.blobs:
             self.stdout.write("Nothing is left to distil.")

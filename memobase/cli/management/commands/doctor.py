@@ -1,17 +1,17 @@
 from collections.abc import Iterator
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError
+from django.core.management import CommandError
 
 from memobase.cli import schema
+from memobase.cli.base import MemobaseCommand
 from memobase.cli.bootstrap import root_project
 from memobase.monitoring import diagnosis
 from memobase.monitoring.diagnosis import Finding
 
 
-class Command(BaseCommand):
+class Command(MemobaseCommand):
     help = "Check the database, model, embedder and backlog, and say what to do. Exits with 1 if anything fails."
-    requires_system_checks = []
 
     def handle(self, **options: Any) -> None:
         failures = 0

@@ -1,14 +1,12 @@
 from typing import Any
 
-from django.core.management import BaseCommand
-
 from memobase import embeddings
+from memobase.cli.base import MemobaseCommand
 from memobase.database import programs
 
 
-class Command(BaseCommand):
+class Command(MemobaseCommand):
     help = "Fetch PostgreSQL and the local models ahead of the first start."
-    requires_system_checks = []
 
     def handle(self, **options: Any) -> None:
         programs.folder()

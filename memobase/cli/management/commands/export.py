@@ -5,19 +5,18 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError, CommandParser
+from django.core.management import CommandError, CommandParser
 
 from memobase.access import Access
+from memobase.cli.base import MemobaseCommand
 from memobase.cli.projects import find_project
-from memobase.errors import Problem
 from memobase.models.tenancy import ROOT_PROJECT
 from memobase.users import find_user
 from sync.export import export_lines, export_project_lines
 
 
-class Command(BaseCommand):
+class Command(MemobaseCommand):
     help = "Write a project, or one user, to a JSON Lines file."
-    requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", help="a file that does not exist yet, or - for standard output")
@@ -32,8 +31,6 @@ class Command(BaseCommand):
                 sys.stdout.buffer.writelines(lines)
             else:
                 self.save(lines, Path(file))
-        except Problem as error:
-            raise CommandError(error) from None
         except OSError as error:
             raise CommandError(f"{file} cannot be written: {error.strerror}.") from None
 

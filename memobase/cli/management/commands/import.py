@@ -3,20 +3,19 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError, CommandParser
+from django.core.management import CommandError, CommandParser
 
 from memobase.access import Access
+from memobase.cli.base import MemobaseCommand
 from memobase.cli.projects import find_project
-from memobase.cli.tables import table
-from memobase.errors import Problem
+from memobase.cli.terminal import table
 from memobase.models.tenancy import ROOT_PROJECT
 from memobase.users import find_user
 from sync.transfer.importing import import_project, import_user
 
 
-class Command(BaseCommand):
+class Command(MemobaseCommand):
     help = "Read a file that `memobase export` wrote. A damaged file imports nothing."
-    requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", help="an export, or - for standard input")
@@ -31,8 +30,6 @@ class Command(BaseCommand):
                     result = import_project(found, lines)
                 else:
                     result = import_user(Access(found), find_user(found, user), lines)
-        except Problem as error:
-            raise CommandError(error) from None
         except OSError as error:
             raise CommandError(f"{file} cannot be read: {error.strerror}.") from None
         rows = [(name, result.added[name], result.skipped[name]) for name in result.added + result.skipped]

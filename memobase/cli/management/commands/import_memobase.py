@@ -1,32 +1,28 @@
 from functools import partial
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError, CommandParser
+from django.core.management import CommandError, CommandParser
 from tqdm import tqdm
 
-from memobase.cli.tables import table
-from memobase.errors import Problem
+from memobase.cli.base import MemobaseCommand
+from memobase.cli.terminal import table
 from sync.transfer import memobase_source
 from sync.transfer.memobase_import import IMPORTED, LEFT_OUT, PRESENT, MemobaseImport
 
 
-class Command(BaseCommand):
+class Command(MemobaseCommand):
     help = "Copy a database of the original Memobase server. It is only read, and a second run adds only what is new."
-    requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("source", metavar="SOURCE_DATABASE_URL", help="the old server's DATABASE_URL")
         parser.add_argument("--dry-run", action="store_true", help="count and check, but store nothing")
 
     def handle(self, source: str, dry_run: bool, **options: Any) -> None:
-        try:
-            with memobase_source.opened(source) as database:
-                totals = memobase_source.count_rows(database)
-                with tqdm(total=sum(totals.values()), unit=" rows", mininterval=1, leave=False) as bar:
-                    copy = MemobaseImport(database, dry_run, bar.update, partial(bar.write, file=self.stderr))
-                    copy.run()
-        except Problem as error:
-            raise CommandError(error) from None
+        with memobase_source.opened(source) as database:
+            totals = memobase_source.count_rows(database)
+            with tqdm(total=sum(totals.values()), unit=" rows", mininterval=1, leave=False) as bar:
+                copy = MemobaseImport(database, dry_run, bar.update, partial(bar.write, file=self.stderr))
+                copy.run()
         self.report(copy, totals)
 
     def report(self, copy: MemobaseImport, totals: dict[str, int]) -> None:

@@ -1,19 +1,19 @@
 from typing import Any
 from uuid import UUID
 
-from django.core.management import BaseCommand, CommandError, CommandParser
+from django.core.management import CommandError, CommandParser
 
+from memobase.cli.base import MemobaseCommand
 from memobase.cli.bootstrap import ACCESS_TOKEN_KEY, root_project
 from memobase.cli.projects import find_project
-from memobase.cli.tables import table
+from memobase.cli.terminal import table
 from memobase.credentials import issue_project_key, revoke
 from memobase.models import Credential, Project
 from memobase.models.tenancy import ROOT_PROJECT
 
 
-class Command(BaseCommand):
+class Command(MemobaseCommand):
     help = "Create, list or revoke a project's API keys."
-    requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)

@@ -1,20 +1,19 @@
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError, CommandParser
+from django.core.management import CommandParser
 from django.db import transaction
 from django.db.models import Count, Q
 
+from memobase.cli.base import MemobaseCommand
 from memobase.cli.bootstrap import root_project
-from memobase.cli.tables import table
+from memobase.cli.terminal import table
 from memobase.credentials import issue_project_key
-from memobase.errors import Problem
 from memobase.models import Project
 from memobase.projects import create_project
 
 
-class Command(BaseCommand):
+class Command(MemobaseCommand):
     help = "Create or list projects."
-    requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
@@ -35,9 +34,6 @@ class Command(BaseCommand):
 
     @transaction.atomic
     def create(self, project_id: str) -> None:
-        try:
-            project = create_project(project_id)
-        except Problem as problem:
-            raise CommandError(problem.detail) from None
+        project = create_project(project_id)
         self.stderr.write(f"Created {project}. Its key is shown only this once:", str)
         self.stdout.write(issue_project_key(project, name="first key")[1])

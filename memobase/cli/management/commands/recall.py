@@ -3,7 +3,8 @@ from typing import Any
 from django.core.management import CommandParser
 
 from memobase.access import Access
-from memobase.cli.user_command import UserCommand, printable
+from memobase.cli.base import UserCommand
+from memobase.cli.terminal import printable
 from memobase.models import EndUser
 from memobase.text import storable
 from profiles.recall.context import build_context

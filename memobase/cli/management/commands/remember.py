@@ -4,7 +4,7 @@ from django.core.management import CommandError, CommandParser
 
 from buffer.recording import record
 from memobase.access import Access
-from memobase.cli.user_command import UserCommand
+from memobase.cli.base import UserCommand
 from memobase.models import EndUser
 from memobase.text import storable
 

@@ -1,15 +1,15 @@
 from pathlib import Path
 from typing import Any
 
-from django.core.management import BaseCommand, CommandParser
+from django.core.management import CommandParser
 
 from memobase.cli import environment
+from memobase.cli.base import MemobaseCommand
 from memobase.database import backups
 
 
-class Command(BaseCommand):
+class Command(MemobaseCommand):
     help = "Fill a new data folder or an empty database from a backup."
-    requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path, help="made by `memobase backup`")

@@ -1,16 +1,16 @@
 import json
 from typing import Any
 
-from django.core.management import BaseCommand, CommandParser
+from django.core.management import CommandParser
 
 from memobase import embeddings
 from memobase.cli import bootstrap
+from memobase.cli.base import MemobaseCommand
 
 
-class Command(BaseCommand):
+class Command(MemobaseCommand):
     help = "The step of `serve` that needs Django. Migrations have run by now, as before any command."
     internal = True
-    requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--logins", action="store_true", help="make sure of a key and a console login")

@@ -7,7 +7,7 @@ from django.core.management import CommandParser
 
 from memobase.access import DEFAULT, Access
 from memobase.api.tokens import NewToken
-from memobase.cli.user_command import UserCommand
+from memobase.cli.base import UserCommand
 from memobase.conf import config
 from memobase.credentials import issue_client_token
 from memobase.models import EndUser

@@ -1,13 +1,13 @@
 from typing import Any
 
-from django.core.management import BaseCommand, CommandParser
+from django.core.management import CommandParser
 
 from memobase import upkeep
+from memobase.cli.base import MemobaseCommand
 
 
-class Command(BaseCommand):
+class Command(MemobaseCommand):
     help = "Archive what has expired, mend the index and prune logs. Workers do this every six hours."
-    requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--dry-run", action="store_true", help="count what would be done, and change nothing")

@@ -1,11 +1,11 @@
 from typing import Any
 from uuid import UUID
 
-from django.core.management import BaseCommand, CommandError, CommandParser
+from django.core.management import CommandError, CommandParser
 
+from memobase.cli.base import MemobaseCommand
 from memobase.cli.projects import find_project
-from memobase.cli.tables import table
-from memobase.errors import Problem
+from memobase.cli.terminal import table
 from memobase.models.tenancy import ROOT_PROJECT
 from sync import webhooks
 from sync.models import Webhook
@@ -19,9 +19,8 @@ ACTIONS_ON_ONE = {
 }
 
 
-class Command(BaseCommand):
+class Command(MemobaseCommand):
     help = "Add, list or remove the URLs that a project's changes are posted to."
-    requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
@@ -43,10 +42,7 @@ class Command(BaseCommand):
             raise CommandError(f"There is no webhook {options['id']}. See `memobase webhook list`.")
 
     def add(self, project_id: str, url: str) -> None:
-        try:
-            webhook = webhooks.add_webhook(find_project(project_id), url)
-        except Problem as error:
-            raise CommandError(error) from None
+        webhook = webhooks.add_webhook(find_project(project_id), url)
         self.stderr.write(f"Created the webhook {webhook} for {project_id}. Its signing secret:", str)
         self.stdout.write(webhook.secret)
 

@@ -1,17 +1,16 @@
-from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management import BaseCommand
+from django.core.management import CommandParser
 
+from memobase.cli.base import MemobaseCommand
 from memobase.worker import run_cluster
 
 
-class Command(BaseCommand):
+class Command(MemobaseCommand):
     help = "Run background work without a supervisor. `serve` starts this for you."
-    requires_system_checks = ()
 
-    def add_arguments(self, parser: ArgumentParser) -> None:
+    def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--workers", type=int, default=1, help="worker processes (default: 1)")
 
-    def handle(self, *args: Any, workers: int, **options: Any) -> None:
+    def handle(self, *, workers: int, **options: Any) -> None:
         run_cluster(workers)
