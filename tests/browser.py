@@ -1,28 +1,20 @@
-"""Real Chromium, through Playwright."""
+"""The tests' one way to launch a browser."""
 
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
-import psutil
 from playwright.sync_api import sync_playwright
 
 from tests.harness import program
 
+# Chromium would otherwise call its maker's servers, and wait for them on a closed network.
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
 
 @contextmanager
 def chromium():
-    """Meanwhile Playwright holds this thread's event loop, which the ORM and asyncio.run refuse."""
+    """Playwright holds this thread's event loop meanwhile, which the ORM and asyncio.run refuse."""
     path = program("chromium")
+    # Close neither pages nor the browser: those calls have no time limit. When Playwright stops, it closes the browser
+    # itself, and kills it after 30 s.
     with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(executable_path=path)
-        [driver] = [child for child in psutil.Process().children() if "run-driver" in _command_of(child)]
-        yield launched
-        # Asking Chromium to close sometimes never returns, so it and its driver are ended instead.
-        for process in [*driver.children(recursive=True), driver]:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-
-
-def _command_of(process):
-    with suppress(psutil.Error):
-        return process.cmdline()
-    return []
+        yield playwright.chromium.launch(executable_path=path, args=OFFLINE)

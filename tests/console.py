@@ -69,7 +69,6 @@ def signed_in(browser, server, name, password=PASSWORD):
     page.get_by_role("button", name="Log in").click()
     page.wait_for_url("/admin/")
     yield page
-    # The page is left for the browser to close: `page.close()` has no timeout.
     assert not problems, problems
 
 

@@ -4,10 +4,10 @@ import time
 
 import pytest
 from memobase_client import MemobaseError
-from playwright.sync_api import sync_playwright
 
+from tests.browser import chromium
 from tests.following import edit, prune, told
-from tests.harness import Server, eventually, program, scratch_folder
+from tests.harness import Server, eventually, scratch_folder
 from tests.sdk.drivers import JS_MODULES, JsDriver, Node, PythonDriver, load_sdk
 from tests.sdk.relay import Relay
 
@@ -23,10 +23,7 @@ def runtime(request, js_project):
         with Node(js_project) as node:
             yield lambda url: JsDriver(node.evaluate)
     else:
-        with (
-            sync_playwright() as playwright,
-            playwright.chromium.launch(executable_path=program("chromium")) as browser,
-        ):
+        with chromium() as browser:
             page = browser.new_page()
             yield lambda url: load_sdk(page, url) or JsDriver(page.evaluate)
 

@@ -17,7 +17,8 @@ def test_a_fact_is_told_pushed_recalled_corrected_and_fresh(server, model, marke
     chat_app, web_app, ide, script = (ada.as_client(name) for name in ("chat", "web", "ide", "script"))
     model.on(marker, lambda call: reply(op("add", 1, TOLD)) if call.is_flush else "Noted.")
 
-    with Relay(server, js_project / JS_MODULES) as relay, browser.new_page() as page:
+    with Relay(server, js_project / JS_MODULES) as relay:
+        page = browser.new_page()
         load_sdk(page, relay.url)
         web = JsDriver(page.evaluate)
         web.open(relay.url, web_app.key, ada.id)
