@@ -25,6 +25,8 @@ seeded = settings(derandomize=True, deadline=None, max_examples=150, database=No
         ("she bought paintings", "buy painting"),
         ("call getUserName", "user name"),
         ("upgrade to v2.3.1.", "2.3.1"),
+        ("it cost $12,500.50", "12500"),
+        ("1.250.000 € or ₹1,25,000", "1250000 125000"),
         ("我對花生過敏", "过敏"),
         ("我用Python写代码", "python"),
         ("ｶﾀｶﾅ", "カタカナ"),
@@ -82,6 +84,24 @@ def test_postings_added_in_any_batches_find_what_a_scan_finds(batches):
         ("last weekend", "2024-05-11", "2024-05-12"),
         ("next month", "2024-06-01", "2024-06-30"),
         ("last Friday", "2024-05-10", "2024-05-10"),
+        ("on Tuesday", "2024-05-21", "2024-05-21"),
+        ("Friday's meeting", "2024-05-17", "2024-05-17"),
+        ("I went swimming on Tuesday", "2024-05-14", "2024-05-14"),
+        ("We booked it for Tuesday", "2024-05-21", "2024-05-21"),
+        ("Tuesday last week", "2024-05-07", "2024-05-07"),
+        ("next week on Friday", "2024-05-24", "2024-05-24"),
+        ("on Monday, the 8th of May 2023", "2023-05-08", "2023-05-08"),
+        ("the Friday before 8 May 2023", "2023-05-08", "2023-05-08"),
+        ("周五开会", "2024-05-17", "2024-05-17"),
+        ("我周二去了医院", "2024-05-14", "2024-05-14"),
+        ("5月8日星期三", "2024-05-08", "2024-05-08"),
+        ("这周天气怎么样", "2024-05-13", "2024-05-19"),
+        ("金曜日", "2024-05-17", "2024-05-17"),
+        ("12/30", "2023-12-30", "2023-12-30"),
+        ("30/6", "2024-06-30", "2024-06-30"),
+        ("due 5/6", "2024-05-06", "2024-05-06"),
+        ("2026-11", "2026-11-01", "2026-11-30"),
+        ("in 11/2026", "2026-11-01", "2026-11-30"),
         ("last summer", "2023-06-01", "2023-08-31"),
         ("a couple of days ago", "2024-05-13", "2024-05-13"),
         ("in the past 3 days", "2024-05-12", "2024-05-15"),
@@ -115,7 +135,28 @@ def test_a_phrase_names_its_days(text, first, last):
     assert mention.readings[0] == (date.fromisoformat(first), date.fromisoformat(last) + timedelta(1))
 
 
-@pytest.mark.parametrize("text", ["you may go", "runs every morning", "port 2020", "v2.3.1", "2023-02-31", "Hi April"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "you may go",
+        "runs every morning",
+        "port 2020",
+        "v2.3.1",
+        "2023-02-31",
+        "Hi April",
+        "every Tuesday",
+        "on Tuesdays",
+        "每周二",
+        "一周三次",
+        "3/4",
+        "5/16 inch",
+        "open 24/7",
+        "120/80",
+        "on 1/2 of it",
+        "2019-2020",
+        "INV-2026-11",
+    ],
+)
 def test_other_words_name_no_days(text):
     assert mentions(text, WEDNESDAY) == []
 

@@ -2,6 +2,16 @@
 
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+WEEKDAY_NUMBERS = {
+    **{name: number for number, name in enumerate(WEEKDAYS)},
+    **{
+        week + day: min(number, 6)
+        for week in ("周", "週", "星期", "礼拜", "禮拜")
+        for number, day in enumerate("一二三四五六日天")
+    },
+    **{f"{day}曜": number for number, day in enumerate("月火水木金土日")},
+    **{f"{day}요일": number for number, day in enumerate("월화수목금토일")},
+}
 # The first month of each, in the northern hemisphere.
 SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
 DIRECTIONS = {"last": -1, "past": -1, "previous": -1, "this": 0, "next": 1, "coming": 1, "上": -1, "下": 1}

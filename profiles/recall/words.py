@@ -1,6 +1,7 @@
 """Text to the words that the index holds. Changing what this yields changes the stored format."""
 
 import hashlib
+import re
 import threading
 import unicodedata
 from functools import cache, lru_cache
@@ -22,6 +23,9 @@ _TOKEN = regex.compile(
     rf"|([{_SYLLABIC}]++)|([{_ALPHABETIC}]++)|(\p{{Emoji_Presentation}}|[\u2600-\u27bf])"
 )
 _PART = regex.compile(r"\p{N}+|\p{Lu}?[\p{Ll}\p{M}]+|\p{Lu}+?(?=\p{Lu}\p{Ll}{2})|[\p{L}\p{M}]+")
+# 12,500 and 12.500, with the Swiss and Indian ways of grouping.
+_GROUPED_NUMBER = regex.compile(r"(?<![\d.,'])\d{1,3}([.,'])(?:\d{2,3}\1){0,5}\d{3}(?!\d|\1\d)")
+_GROUP_HINT = re.compile(r"[.,']\d\d\d")
 _CLITIC = regex.compile(r"(?i)'(?:s|m|d|re|ve|ll)$")
 _VERSION_PREFIX = regex.compile(r"^v(?=\d+\.\d)")
 # Accents, Hebrew and Arabic vowel points and invisible characters: writers add or omit them freely.
@@ -45,9 +49,12 @@ _stemmer_lock = threading.Lock()
 
 
 def words(text: str) -> list[str]:
-    """The searchable words of a text, in order. A compound such as ERR_CONN_42 yields itself and its parts."""
+    """The searchable words of a text. A compound such as ERR_CONN_42 or 12,500 yields itself and its parts."""
     found: list[str] = []
-    for spaced, syllabic, alphabetic, emoji in _TOKEN.findall(_without_accents(text)):
+    text = _without_accents(text)
+    if _GROUP_HINT.search(text):
+        found += [number[0].replace(number[1], "") for number in _GROUPED_NUMBER.finditer(text)]
+    for spaced, syllabic, alphabetic, emoji in _TOKEN.findall(text):
         if spaced:
             found += _forms(spaced[:_LONGEST_TOKEN])
         elif syllabic:
