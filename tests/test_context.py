@@ -101,3 +101,67 @@ def test_an_open_question_about_the_user_gets_the_cold_start(talker):
 
     assert talker.context("What do you know about me?") == talker.context(messages=chat) == talker.context()
     assert "Japan" not in talker.context("What do you know about me and peanuts?")
+
+
+@pytest.mark.parametrize("greeting", ["hi", "Hello there!", "Hey, how are you today?", "thanks :)", "你好！"])
+def test_a_greeting_gets_the_standing_facts_alone(ada, greeting):
+    ada.remember("Is called Ada.", namespace="global")
+    ada.say(f"{greeting} Can you help?", *UNRELATED, greeting)
+
+    for asked in ({"query": greeting}, {"messages": [{"role": "user", "content": greeting}]}):
+        assert [item["content"] for item in ada.call("POST", "context", asked)["items"]] == ["Is called Ada."]
+
+
+def test_a_greeting_before_a_question_adds_nothing_and_today_is_no_greeting(ada):
+    ada.say("Hi!", *UNRELATED)
+
+    assert ada.context("Hi! Bicycle?").count("user:") == 1
+    assert UNRELATED[0] in ada.context("today")
+
+
+def test_the_short_messages_that_finish_a_match_come_with_it(ada):
+    def from_bo(*texts):
+        return [{"role": "user", "name": "Bo", "content": text} for text in texts]
+
+    ada.say("I booked the restaurant for our anniversary", "Zunzum", "lol", "8pm", *from_bo("nice"), *UNRELATED)
+    ada.say("Does the restaurant have a terrace?", *from_bo("yes", "upstairs"), "brb", session="terrace")
+    ada.say("Does the restaurant take dogs?", *from_bo("yes"), session="dogs")
+    ada.wait_until_embedded()
+
+    said = [item["content"] for item in ada.call("POST", "context", {"query": "restaurant"})["items"]]
+    assert [text for text in said if "restaurant" not in text] == ["Zunzum", "8pm", "yes", "upstairs", "yes"]
+
+
+@pytest.mark.parametrize(
+    ("filler", "fact", "query"),
+    [
+        ("The meeting went on and on about nothing much. ", "The locker code is 7391. ", "locker code of the meeting"),
+        ("会议一直在讨论别的事情。", "储物柜的号码是七三九一。", "储物柜"),
+    ],
+)
+@pytest.mark.parametrize("before", [0, 8, 16])
+def test_a_long_passage_is_cut_around_the_match(ada, filler, fact, query, before):
+    ada.say(filler * before + fact + filler * (16 - before))
+    answer = ada.call("POST", "context", {"query": query, "max_tokens": 70})
+
+    assert fact.strip() in answer["context"]
+    assert "…" in answer["context"]
+    assert answer["tokens"] <= 70
+
+
+def test_an_item_is_not_cut_while_there_is_room(ada):
+    ada.remember("Is called Ada.", namespace="global")
+    ada.say(said := "Bees fly far. " * 40 + "The end.")
+
+    assert said in ada.context("bees", max_tokens=260)
+
+
+def test_a_weekday_a_short_date_or_a_month_selects_its_days(ada):
+    yesterday, said = datetime.now(UTC) - timedelta(1), "Went bouldering."
+    ada.say({"role": "user", "content": said, "at": yesterday.isoformat()})
+    ada.say({"role": "user", "content": "Paid 12,500 for the roof.", "at": "2020-11-30T10:00:00Z"})
+
+    for query in (f"What did I do {yesterday:%A}?", "周" + "一二三四五六日"[yesterday.weekday()]):
+        assert said in ada.context(query)
+    for query in ("11/30", "2020-11", "12500"):
+        assert "roof" in ada.context(query)

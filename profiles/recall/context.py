@@ -1,5 +1,6 @@
 """Choosing what an assistant should know for its next reply."""
 
+import re
 from collections.abc import Callable
 from datetime import tzinfo
 
@@ -12,13 +13,16 @@ from memobase.access import GLOBAL, Access
 from memobase.latency import timed
 from memobase.models import EndUser
 from memobase.text import one_line
+from profiles.distill.wording import is_pleasantry
 from profiles.models import Kind, Memory
 from profiles.recall import hits
 from profiles.recall.feedback import new_search_id
 from profiles.recall.found import Found, fetch
-from profiles.recall.layout import Section, lay_out
+from profiles.recall.fragments import fragments_of
+from profiles.recall.layout import Material, Section, lay_out
 from profiles.recall.mirror import Shelf
 from profiles.recall.mirrors import current_mirror
+from profiles.recall.periods import mentions
 from profiles.recall.query import asks_for_overview
 from profiles.recall.ranking import foremost
 from profiles.recall.schemas import MAX_RESULTS, Context, ContextItem, ContextRequest
@@ -33,39 +37,56 @@ _LINE_TOKENS = 16
 # "And the second one?" says too little to search by, so the messages before it are added.
 _ENOUGH_WORDS, _MESSAGES_BACK, _QUERY_CHARACTERS = 3, 4, 2000
 _RECENT_MESSAGES = 20
+# A short clause at the start of a text, as far as its punctuation.
+_OPENING_CLAUSE = re.compile(r"([\w'’ ]{1,40})(?:[,.!?]+(?:\s+|$)|[，。！？]+|\W*$)")
 
 
 @timed
-def build_context(access: Access, user: EndUser, request: ContextRequest) -> Context:
+def build_context(access: Access, user: EndUser, request: ContextRequest, *, is_recall: bool = True) -> Context:
     scope, zone = Scope(access.for_recall(request.namespaces)), zone_of(user, request.timezone)
     chat = [(message.role, text_of(message.as_stored())) for message in request.messages or ()]
-    query = (request.query or "").strip() or _query_of(chat)
-    query = "" if asks_for_overview(query) else query
+    said = (request.query or "").strip() or _query_of(chat)
+    query = _without_greeting(said)
+    is_open = not said or asks_for_overview(query)
     limit = min(request.max_tokens // _LINE_TOKENS + 1, MAX_RESULTS)
 
-    relevant = _relevant(user, query, scope, zone, limit, request.rerank) if query else []
+    relevant = _relevant(user, query, scope, zone, limit, request.rerank) if query and not is_open else []
     wishes = [(lambda shelf: shelf.kind == Kind.PERSONA, limit), (_is_standing_fact, limit)]
-    if not query:
+    if is_open:
         wishes += [(lambda shelf: shelf.kind in (Kind.NOTE, Kind.SCENE), limit), (_is_message, _RECENT_MESSAGES)]
     items = relevant + _foremost(user, scope, wishes) + _summaries(scope.access, user, request.session)
 
     sections: dict[Section, list[Found]] = {section: [] for section in Section}
     for item in items:
         sections[_section_of(item)].append(item)
-    # What the chat already holds would only be repeated.
-    text, tokens, shown = lay_out(sections, request.max_tokens, zone, known=[text for _, text in chat])
-    hits.record(user, shown)
+    fragments = fragments_of(scope.access, user, relevant)
+    material = Material(sections, fragments, frozenset(telling_words(query)), known=[text for _, text in chat])
+    text, tokens, shown = lay_out(material, request.max_tokens, zone)
+    if is_recall:
+        hits.record(user, shown)
     listed = [ContextItem.model_validate(item, from_attributes=True) for item in shown]
     return Context(id=new_search_id(user), context=text, tokens=tokens, items=listed)
 
 
 def _query_of(chat: list[tuple[str, str]]) -> str:
     spoken = [text for role, text in chat if role in ("user", "assistant")][-_MESSAGES_BACK:]
-    query = ""
+    query = latest = ""
     while spoken and len(telling_words(query)) < _ENOUGH_WORDS and not asks_for_overview(query):
         latest = one_line(without_context(spoken.pop()[-10 * _QUERY_CHARACTERS :]))
-        query = f"{latest} {query}".strip()[-_QUERY_CHARACTERS:]
-    return query
+        query = f"{_without_greeting(latest)} {query}".strip()[-_QUERY_CHARACTERS:]
+    return query or latest
+
+
+def _without_greeting(query: str) -> str:
+    """A "hi" is near to every other greeting, and to whatever was said after those."""
+    start = 0
+    while clause := _OPENING_CLAUSE.match(query, start):
+        text = clause[1]
+        # "Today" is a pleasantry only in "How are you today?".
+        if not is_pleasantry(text) or any(found.start == 0 for found in mentions(text, now().date())):
+            break
+        start = clause.end()
+    return query[start:]
 
 
 def _relevant(user: EndUser, query: str, scope: Scope, zone: tzinfo, limit: int, rerank: bool | None) -> list[Found]:

@@ -1,7 +1,8 @@
 """Fitting recalled items into a budget of tokens, as dated lines inside one frame."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
 from datetime import tzinfo
 from enum import Enum
 
@@ -9,6 +10,7 @@ from blobs.returned import CLOSING, OPENING
 from memobase.text import one_line
 from memobase.tokens import clip, count_tokens
 from profiles.recall.found import Found
+from profiles.recall.passages import excerpt
 
 _FRAME_TAG = re.compile(r"(?i)<(?= ?/? ?memory\b)")
 _SHORTEST_EXCERPT_TOKENS = 24
@@ -27,17 +29,28 @@ class Section(Enum):
         self.heading, self.share = f"## {title}\n", share
 
 
-def lay_out(
-    sections: dict[Section, list[Found]], max_tokens: int, zone: tzinfo, known: Iterable[str] = ()
-) -> tuple[str, int, list[Found]]:
-    """The text, its tokens and the items in it. Each section's items come best first."""
-    page = _Page(max_tokens - count_tokens(OPENING + CLOSING), zone, known)
-    filled = {section: items for section, items in sections.items() if items}
+@dataclass(frozen=True)
+class Material:
+    # Each section's items, best first.
+    sections: dict[Section, list[Found]]
+    # The short messages that go with an entry.
+    fragments: dict[int, list[Found]]
+    # The words of the query, around which a long item is cut.
+    asked: Set[str]
+    # What the chat already holds, which would only be repeated.
+    known: Sequence[str]
+
+
+def lay_out(material: Material, max_tokens: int, zone: tzinfo) -> tuple[str, int, list[Found]]:
+    """The text, its tokens and the items in it."""
+    page = _Page(material, max_tokens - count_tokens(OPENING + CLOSING), zone)
+    filled = [section for section, items in material.sections.items() if items]
     budget, shares = page.room, sum(section.share for section in filled)
-    for section, items in filled.items():
-        page.fill(section, items, int(budget * section.share / shares))
-    for section, items in filled.items():
-        page.fill(section, items, page.room)
+    for section in filled:
+        page.fill(section, int(budget * section.share / shares))
+    for section in filled:
+        page.fill(section, page.room)
+    page.lengthen_excerpts()
     # Tokens can merge or split where lines meet, so the sum of the lines is checked against the whole.
     while True:
         text, shown = page.render()
@@ -48,31 +61,56 @@ def lay_out(
 
 
 class _Page:
-    def __init__(self, room: int, zone: tzinfo, known: Iterable[str]) -> None:
-        self.room, self.zone = room, zone
+    def __init__(self, material: Material, room: int, zone: tzinfo) -> None:
+        self.material, self.room, self.zone = material, room, zone
         self.lines: list[tuple[Section, Found, str]] = []
-        self._seen = {_gist(text) for text in known}
+        self._seen = {_gist(text) for text in material.known}
+        self._entries: set[int] = set()
         self._headed: set[Section] = set()
+        self._excerpts: list[int] = []
 
-    def fill(self, section: Section, items: list[Found], allowance: int) -> None:
-        for item in items:
-            heading = 0 if section in self._headed else count_tokens(section.heading)
-            room = min(allowance, self.room) - heading
+    def fill(self, section: Section, allowance: int) -> None:
+        floor = max(self.room - allowance, 0)
+        for item in self.material.sections[section]:
             gist = _gist(f"{item.topic or ''}{item.sub_topic or ''}{item.key or ''} {item.content}")
             if gist in self._seen:
                 continue
-            line = self._line(item)
-            cost = count_tokens(line)
-            if cost > room:
+            heading = 0 if section in self._headed else count_tokens(section.heading)
+            room, line = self.room - floor - heading, self._line(item)
+            if (cost := count_tokens(line)) > room:
                 # The best item of a section is cut rather than passed over.
                 if not heading or room < _SHORTEST_EXCERPT_TOKENS:
                     return
-                line = clip(line, room - 2).rstrip() + "…\n"
+                self._excerpts.append(len(self.lines))
+                line = self._line(item, room)
                 cost = count_tokens(line)
-            self.lines.append((section, item, line))
-            self._seen |= {gist, _gist(item.content)}
+            self._seen.add(gist)
             self._headed.add(section)
-            allowance, self.room = allowance - cost - heading, self.room - cost - heading
+            self._add(section, item, line, cost + heading)
+            self._add_fragments(section, item)
+
+    def _add_fragments(self, section: Section, item: Found) -> None:
+        """A second "yes" is no repeat of the first, so they are told apart by entry. They may overdraw the share."""
+        for fragment in self.material.fragments.get(item.entry_id, ()):
+            line = self._line(fragment)
+            if fragment.entry_id not in self._entries and (cost := count_tokens(line)) <= self.room:
+                self._add(section, fragment, line, cost)
+
+    def _add(self, section: Section, item: Found, line: str, cost: int) -> None:
+        self.lines.append((section, item, line))
+        self._seen.add(_gist(item.content))
+        self._entries.add(item.entry_id)
+        self.room -= cost
+
+    def lengthen_excerpts(self) -> None:
+        """They were cut to their section's share, before it was known what the others would leave."""
+        for place in reversed(self._excerpts):
+            section, item, line = self.lines[place]
+            # One token is spared for the joints, or the whole line might have to go.
+            if self.room > 1:
+                longer = self._line(item, count_tokens(line) + self.room - 1)
+                self.room -= count_tokens(longer) - count_tokens(line)
+                self.lines[place] = section, item, longer
 
     def render(self) -> tuple[str, list[Found]]:
         parts, shown = [], []
@@ -84,13 +122,23 @@ class _Page:
             shown += [item for item, _ in lines]
         return "".join([OPENING, *parts, CLOSING]) if parts else "", shown
 
-    def _line(self, item: Found) -> str:
+    def _line(self, item: Found, tokens: int | None = None) -> str:
         is_summary = item.kind == "summary"
         label = item.speaker or "/".join(filter(None, [item.topic, item.sub_topic, None if is_summary else item.key]))
         said = item.at.astimezone(self.zone).date()
-        about = f" (on {item.about})" if item.about and item.about != said else ""
-        text = one_line(f"{label}: {item.content}" if label else item.content)
-        return f"{said} {_FRAME_TAG.sub('&lt;', text)}{about}\n"
+        head = f"{said} {_as_data(label)}: " if label else f"{said} "
+        tail = f" (on {item.about})\n" if item.about and item.about != said else "\n"
+        text = _as_data(item.content)
+        if tokens is None:
+            return head + text + tail
+        # A portrait says the most at its start.
+        asked = frozenset() if item.kind == "persona" else self.material.asked
+        head = clip(head, tokens // 2)
+        return head + excerpt(text, asked, max(tokens - count_tokens(head + tail) - 1, 1)) + tail
+
+
+def _as_data(text: str) -> str:
+    return _FRAME_TAG.sub("&lt;", one_line(text))
 
 
 def _gist(text: str) -> str:
