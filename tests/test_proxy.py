@@ -36,12 +36,26 @@ def test_context_is_added_and_everything_else_passes_through_unchanged(phone, mo
     answer = chat(phone, *messages, tools=tools, extra_body={"top_k": 3})
 
     [call] = model.calls_with(marker)
-    instructions, added, question = call.body["messages"]
-    assert [instructions, question] == messages
-    assert "Ada is allergic to peanuts." in added["content"]
+    instructions, question = call.body["messages"]
+    assert question == messages[1]
+    assert instructions["content"].startswith("Be brief.\n\n<memory>")
+    assert "Ada is allergic to peanuts." in instructions["content"]
     assert (call.body["tools"], call.body["top_k"]) == (tools, 3)
     assert phone.key not in str(call.headers)
     assert phone.contents("messages") == [parts, answer.choices[0].message.content]
+
+
+@pytest.mark.parametrize(
+    "own",
+    [[], [{"role": "system", "content": ""}], [{"role": "developer", "content": [{"type": "text", "text": "Hi"}]}]],
+)
+def test_the_model_gets_one_message_of_instructions(phone, model, marker, own):
+    phone.remember("Ada keeps bees.")
+    chat(phone, *own, f"Bees, {marker}?")
+
+    instructions, _ = model.calls_with(marker)[0].body["messages"]
+    assert instructions["role"] == (own[0]["role"] if own else "system")
+    assert "Ada keeps bees." in str(instructions["content"])
 
 
 def test_each_turn_is_recorded_once_though_the_history_is_resent(phone, model, marker):
@@ -135,6 +149,12 @@ def test_models_are_listed_for_a_valid_key_only(server, phone):
     assert [listed.id for listed in app_of(phone).models.list()] == ["scripted"]
     with pytest.raises(openai.AuthenticationError):
         app_of(server.user(key="wrong")).models.list()
+
+
+def test_one_model_is_looked_up_in_the_list(phone):
+    assert app_of(phone).models.retrieve("scripted").id == "scripted"
+    with pytest.raises(openai.NotFoundError, match="no such model"):
+        app_of(phone).models.retrieve("someone/else")
 
 
 def test_the_chat_goes_through_when_recall_fails(folder, model, marker):

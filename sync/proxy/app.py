@@ -25,6 +25,8 @@ from sync.proxy.turns import Options, Turn
 
 logger = logging.getLogger(__name__)
 
+CHAT, ONE_MODEL = ("POST", "/v1/chat/completions"), "/v1/models/"
+ROUTES = (CHAT, ("GET", "/v1/models"), ("GET", ONE_MODEL + "{id}"))
 MAX_OPEN_CHATS = 1000
 PASSED_HEADERS = ("content-type", "retry-after", "retry-after-ms", "x-should-retry")
 
@@ -48,6 +50,9 @@ def _upstream() -> httpx.AsyncClient:
 async def proxy(scope: Any, receive: Any, send: Any) -> None:
     try:
         request, turn = await _prepare(scope, receive)
+        if scope["path"].startswith(ONE_MODEL):
+            await send_response(await _listed_model(request, scope["path"].removeprefix(ONE_MODEL)), send)
+            return
     except Exception as error:
         await _refuse(as_problem(error), send)
         return
@@ -63,18 +68,19 @@ async def proxy(scope: Any, receive: Any, send: Any) -> None:
 
 async def _prepare(scope: Any, receive: Any) -> tuple[httpx.Request, Turn | None]:
     headers = {name.decode("latin1"): value.decode(errors="replace") for name, value in scope["headers"]}
-    secret, route = bearer_secret(headers.get("authorization", "")), (scope["method"], scope["path"])
+    path = ONE_MODEL + "{id}" if scope["path"].startswith(ONE_MODEL) else scope["path"]
+    secret, route = bearer_secret(headers.get("authorization", "")), (scope["method"], path)
     body = BytesIO()
     if not await receive_body(scope, receive, body):
         raise Problem("The body is incomplete.")
-    if route == ("GET", "/v1/models"):
-        await in_thread(authenticate, secret)
-        request, turn = _upstream().build_request("GET", "models"), None
-    elif route == ("POST", "/v1/chat/completions"):
+    if route not in ROUTES:
+        raise NotFound(f"The proxy serves {', '.join(map(' '.join, ROUTES))}.")
+    if route == CHAT:
         request, turn = await in_thread(_chat_request, secret, body.getvalue(), headers)
     else:
-        raise NotFound("The proxy serves POST /v1/chat/completions and GET /v1/models.")
-    scope["route_name"] = scope["path"]
+        await in_thread(authenticate, secret)
+        request, turn = _upstream().build_request("GET", "models"), None
+    scope["route_name"] = path
     if not config.has_llm:
         raise Unavailable("No model is set to forward to. Set MEMOBASE_LLM_API_KEY or MEMOBASE_LLM_BASE_URL.")
     return request, turn
@@ -91,6 +97,19 @@ def _chat_request(secret: str, content: bytes, headers: dict[str, str]) -> tuple
     forwarded = json.dumps(body | {"messages": turn.with_context(body["messages"])})
     as_json = {"Content-Type": "application/json"}
     return _upstream().build_request("POST", "chat/completions", content=forwarded, headers=as_json), turn
+
+
+async def _listed_model(listing: httpx.Request, name: str) -> JsonResponse:
+    """From the list, because local servers often lack this route, and so that no caller chooses an upstream path."""
+    try:
+        models = {model["id"]: model for model in (await _upstream().send(listing)).raise_for_status().json()["data"]}
+    except httpx.HTTPStatusError as error:
+        raise BadGateway(f"The model's endpoint answered {error.response.status_code} for its models.") from None
+    except (httpx.HTTPError, ValueError, LookupError, TypeError) as error:
+        raise BadGateway(f"The model's endpoint gave no list of models: {type(error).__name__}.") from None
+    if name not in models:
+        raise NotFound("The endpoint lists no such model.")
+    return JsonResponse(models[name])
 
 
 async def _refuse(problem: Problem, send: Any) -> None:

@@ -56,11 +56,18 @@ class Turn:
     context: str = ""
 
     def with_context(self, messages: list[Any]) -> list[Any]:
-        """Our own system message goes after the app's, so that the prefix which providers cache stays the same."""
+        """It ends the app's instructions: the prefix that providers cache stays, and some templates take only one."""
         if not self.context:
             return messages
         start = next((i for i, m in enumerate(self.history) if m["role"] not in INSTRUCTION_ROLES), len(messages))
-        return [*messages[:start], {"role": "system", "content": self.context}, *messages[start:]]
+        if not start:
+            return [{"role": "system", "content": self.context}, *messages]
+        own = messages[start - 1].get("content")
+        if isinstance(own, list):
+            content: Any = [*own, {"type": "text", "text": self.context}]
+        else:
+            content = f"{own}\n\n{self.context}" if own else self.context
+        return [*messages[: start - 1], messages[start - 1] | {"content": content}, *messages[start:]]
 
     def record_question(self) -> None:
         """What follows the last reply. Apps resend the whole chat, and send the same again to regenerate."""
