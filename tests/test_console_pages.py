@@ -16,6 +16,7 @@ from memobase.console import counting, sample, timings
 from memobase.console.diffs import diff
 from memobase.console.models import Role
 from memobase.models import Project
+from profiles.recall import hits
 from profiles.recall.schemas import SearchRequest
 from profiles.recall.search import search
 from tests.console import member, superuser
@@ -190,6 +191,17 @@ def test_bad_input_is_explained_in_the_form_and_stores_nothing(cast):
     assert "may hold a *" in root.post(f"{user}playground/send/", typed).text
     assert "Token budget: " in root.post(f"{user}playground/", {"query": "bees", "max_tokens": 0}).text
     assert not cast.user.memories.exists() and not cast.user.blobs.exists()
+
+
+def test_a_query_in_the_playground_is_no_recall(cast):
+    say(cast, "I keep bees.")
+    flush(cast)
+
+    page = member(cast.project).post(f"/admin/users/{cast.user.pk}/playground/", {"query": "bees", "max_tokens": 500})
+    hits.write_pending()
+
+    assert "I keep bees." in page.text
+    assert cast.user.memories.get().last_used_at is None
 
 
 def test_pages_make_no_more_queries_for_more_rows(cast):

@@ -69,9 +69,9 @@ def _recall(rights: Rights, user: EndUser, typed: dict[str, Any]) -> dict[str, A
         # It is the client who is refused here, not the member of staff.
         raise Invalid(refusal.detail) from None
     started = time.perf_counter()
-    results = search(access, user, searched).results
+    results = search(access, user, searched, is_recall=False).results
     milliseconds = (time.perf_counter() - started) * 1000
-    context = build_context(access, user, wanted)
+    context = build_context(access, user, wanted, is_recall=False)
     widest = max((sum(max(share, 0) for share in (result.explain or {}).values()) for result in results), default=0)
     return {
         "person": user,
