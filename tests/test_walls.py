@@ -1,4 +1,4 @@
-"""Every route of the URL table against the access rule. A new route is walked without anybody listing it here."""
+"""Every route and MCP tool against the access rule. A new one is walked without anybody listing it here."""
 
 import re
 from types import SimpleNamespace
@@ -9,7 +9,10 @@ import pytest
 from django.urls import URLResolver, get_resolver
 
 from memobase.api.views import UserView
+from sync.mcp.tools import TOOLS
+from sync.proxy.app import ROUTES as PROXY_ROUTES
 from tests.following import Follower
+from tests.test_mcp import connected, over_http
 
 USER = "api/v2/users/<str:user>"
 OPEN_TO_ALL = {"api/v1/healthcheck"}
@@ -28,6 +31,8 @@ BODIES = {
     "POST import": {},
 }
 READS_BY_POST = {"POST search", "POST context"}
+# What an MCP tool is given for each argument of these names. One that needs another fails the walk.
+ARGUMENTS = {"query": SECRET, "text": "Defaced.", "content": "Defaced.", "key": "plan", "version": 1, "session": "talk"}
 
 
 def routes(patterns=None, prefix=""):
@@ -130,6 +135,74 @@ def test_a_read_only_token_writes_through_no_route(work):
     for method, route, _ in OF_USERS:
         if method != "GET" and name_of(method, route) not in READS_BY_POST:
             assert {answer.status_code for answer in knock(work, viewer.key, method, route)} == {403}, route
+
+
+def use_every_tool(work, key):
+    """Each tool's name, whether it failed, and its text, for each hidden thing that it can name."""
+    user, ids = work.owner.server.user(work.owner.id, key), [*work.ids["memory_id"], *work.ids["message_id"]]
+    with connected(over_http(user, f"?user={user.id}")) as tools:
+        for name, tool in TOOLS.items():
+            fields = tool.arguments.model_fields
+            arguments = {field: value for field, value in ARGUMENTS.items() if field in fields}
+            arguments |= {"namespace": "work"} if "namespace" in fields else {}
+            variants = [{"id": each} for each in ids] if "id" in fields else [{}]
+            for variant in [*variants, *([{"namespaces": ["work"]}] if "namespaces" in fields else [])]:
+                tool.arguments.model_validate(arguments | variant)
+                yield name, *tools.attempt(name, **arguments, **variant)
+
+
+def use_the_proxy(work, key, marker, headers=()):
+    chat = {"model": "any", "user": work.owner.id, "messages": [{"role": "user", "content": f"Codename, {marker}?"}]}
+    headers = dict(headers) | ({"Authorization": f"Bearer {key}"} if key else {})
+    with httpx.Client(base_url=work.owner.server.url, headers=headers, verify=False) as client:
+        return [client.request(method, path.format(id="scripted"), json=chat) for method, path in PROXY_ROUTES]
+
+
+def test_neither_mcp_nor_the_proxy_answers_without_a_key(work, marker):
+    answers = [*use_the_proxy(work, None, marker), httpx.post(f"{work.owner.server.url}/mcp", json={}, verify=False)]
+
+    assert {answer.status_code for answer in answers} == {401}
+
+
+def test_mcp_refuses_a_token_for_another_user(work):
+    stranger = work.owner.server.user(key=work.owner.key).as_client("ide", namespaces=["*"])
+
+    assert stranger.post(f"{work.owner.server.url}/mcp?user={work.owner.id}", json={}).status_code == 403
+
+
+@pytest.mark.parametrize("who", ["another namespace", "another project"])
+def test_no_tool_shows_or_changes_what_lies_behind_a_wall(work, who):
+    key = work.owner.as_client("phone").key if who == "another namespace" else work.owner.server.new_project()
+    before = hidden_state(work)
+
+    assert [name for name, _, text in use_every_tool(work, key) if SECRET in text] == []
+    assert hidden_state(work) == before
+
+
+def test_a_read_only_token_reads_through_the_tools_and_writes_through_none(work):
+    viewer = work.owner.as_client("ide", namespaces=["*", "global"], read_only=True)
+    results = list(use_every_tool(work, viewer.key))
+
+    assert {name for name, failed, _ in results if not failed} == {n for n, t in TOOLS.items() if t.effect == "reads"}
+    assert any(SECRET in text for _, _, text in results)
+
+
+@pytest.mark.parametrize("who", ["the ide", "another namespace", "another user", "another project"])
+def test_the_proxy_tells_the_model_only_what_the_token_may_see(work, model, marker, who):
+    owner = work.owner
+    key = {
+        "the ide": lambda: owner.as_client("ide", namespaces=["work"], read_only=True).key,
+        "another namespace": lambda: owner.as_client("phone", read_only=True).key,
+        "another user": lambda: owner.server.user(key=owner.key).as_client("ide", namespaces=["work"]).key,
+        "another project": owner.server.new_project,
+    }[who]()
+    before = hidden_state(work)
+
+    assert all(answer.is_success for answer in use_the_proxy(work, key, marker))
+    use_the_proxy(work, key, marker, {"X-Memobase-Namespace": "work", "X-Memobase-Session": "talk"})
+
+    assert any(SECRET in call.text for call in model.calls_with(marker)) == (who == "the ide")
+    assert hidden_state(work) == before
 
 
 @pytest.mark.parametrize(
