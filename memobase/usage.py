@@ -2,30 +2,26 @@
 
 import threading
 from datetime import date, datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from django.db.models import F, Sum
+from django.db.models import BigIntegerField, F, OuterRef, QuerySet, Subquery, Sum
+from django.db.models.functions import Coalesce
 from django.utils.timezone import localdate, localtime
 
 from memobase import sql
 from memobase.errors import QuotaSpent
-from memobase.models import Project
+from memobase.models import Project, Usage
 
 SHARDS = 16
-
+TOKENS = F("input_tokens") + F("output_tokens")
 _ADD = """
-    INSERT INTO memobase_usage AS u (project_id, day, shard, inserts, flushes, calls, input_tokens, output_tokens)
-    VALUES (%s, %s, %s, %s, %s, %s, %s, %s)
-    ON CONFLICT (project_id, day, shard) DO UPDATE SET
-        inserts = u.inserts + excluded.inserts, flushes = u.flushes + excluded.flushes,
-        calls = u.calls + excluded.calls,
-        input_tokens = u.input_tokens + excluded.input_tokens, output_tokens = u.output_tokens + excluded.output_tokens
-"""
-_ADD_REFUSAL = """
     INSERT INTO memobase_usage AS u
-        (project_id, day, shard, refused_inserts, inserts, calls, input_tokens, output_tokens)
-    VALUES (%s, %s, 0, 1, 0, 0, 0, 0)
-    ON CONFLICT (project_id, day, shard) DO UPDATE SET refused_inserts = u.refused_inserts + 1
+        (project_id, day, shard, inserts, refused_inserts, flushes, calls, input_tokens, output_tokens)
+    VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s)
+    ON CONFLICT (project_id, day, shard) DO UPDATE SET
+        inserts = u.inserts + excluded.inserts, refused_inserts = u.refused_inserts + excluded.refused_inserts,
+        flushes = u.flushes + excluded.flushes, calls = u.calls + excluded.calls,
+        input_tokens = u.input_tokens + excluded.input_tokens, output_tokens = u.output_tokens + excluded.output_tokens
 """
 
 
@@ -33,7 +29,6 @@ class Day(NamedTuple):
     day: date
     inserts: int = 0
     refused_inserts: int = 0
-    calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
 
@@ -42,6 +37,7 @@ def count(
     project: Project,
     *,
     inserts: int = 0,
+    refused_inserts: int = 0,
     flushes: int = 0,
     calls: int = 0,
     input_tokens: int = 0,
@@ -49,11 +45,8 @@ def count(
 ) -> None:
     """Call it last in a transaction: the row stays locked until the commit."""
     shard = threading.get_native_id() % SHARDS
-    sql.change(_ADD, [project.pk, localdate(), shard, inserts, flushes, calls, input_tokens, output_tokens])
-
-
-def count_refused_insert(project: Project) -> None:
-    sql.run(_ADD_REFUSAL, [project.pk, localdate()])
+    counts = [inserts, refused_inserts, flushes, calls, input_tokens, output_tokens]
+    sql.change(_ADD, [project.pk, localdate(), shard, *counts])
 
 
 def by_day(project: Project, days: int) -> list[Day]:
@@ -64,9 +57,18 @@ def by_day(project: Project, days: int) -> list[Day]:
     return [counted.get(day, Day(day)) for day in dates]
 
 
+def _this_month() -> QuerySet[Usage]:
+    return Usage.objects.filter(day__gte=localdate().replace(day=1))
+
+
 def tokens_this_month(project: Project) -> int:
-    rows = project.usage.filter(day__gte=localdate().replace(day=1))
-    return int(rows.aggregate(total=Sum(F("input_tokens") + F("output_tokens"), default=0))["total"])
+    return int(_this_month().filter(project=project).aggregate(total=Sum(TOKENS, default=0))["total"])
+
+
+def with_tokens(projects: QuerySet[Project]) -> QuerySet[Any]:
+    """Adds `spent`, which is `tokens_this_month`."""
+    spent = _this_month().filter(project=OuterRef("pk")).values("project").annotate(total=Sum(TOKENS)).values("total")
+    return projects.annotate(spent=Coalesce(Subquery(spent), 0, output_field=BigIntegerField()))
 
 
 def tokens_left(project: Project) -> int | None:

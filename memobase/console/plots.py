@@ -5,18 +5,17 @@ from datetime import date, timedelta
 from itertools import accumulate
 from typing import Any
 
-from django.db.models import BigIntegerField, F, OuterRef, QuerySet, Subquery, Sum
-from django.db.models.functions import Coalesce
+from django.db.models import QuerySet, Sum
 from django.utils.timezone import localdate, now
 
 from memobase.console import timings
 from memobase.console.models import SearchTiming
 from memobase.console.staff import Staff
 from memobase.models import Project, Usage
+from memobase.usage import TOKENS, with_tokens
 
 DAYS, HOURS = 14, 24
 QUOTAS_SHOWN = 5
-TOKENS = F("input_tokens") + F("output_tokens")
 
 
 def _plot(title: str, note: str, kind: str, labels: list[str], series: dict[str, Any]) -> dict[str, Any]:
@@ -74,10 +73,3 @@ def quotas_of(staff: Staff) -> list[Any]:
 
 def _projects(staff: Staff) -> QuerySet[Project]:
     return staff.scoped(Project.objects.defer("profile_config"), "pk")
-
-
-def with_tokens(projects: QuerySet[Project]) -> QuerySet[Any]:
-    """Adds `spent`, this month's model tokens."""
-    month = Usage.objects.filter(project=OuterRef("pk"), day__gte=localdate().replace(day=1))
-    spent = month.values("project").annotate(total=Sum(TOKENS)).values("total")
-    return projects.annotate(spent=Coalesce(Subquery(spent), 0, output_field=BigIntegerField()))

@@ -44,7 +44,7 @@ class InsertView(V1View):
         try:
             inserted = blobs.insert(self.access, self.written_user, body.blob_type, body.blob_data, body.fields)
         except (Problem, ValidationError):
-            usage.count_refused_insert(self.access.project)
+            usage.count(self.access.project, refused_inserts=1)
             raise
         results = blobs.await_insert(self.user, inserted) if query.wait_process else []
         return Inserted(id=inserted.blob.pk, chat_results=results)

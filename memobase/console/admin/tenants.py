@@ -7,12 +7,12 @@ from django.shortcuts import redirect
 from django.utils.html import format_html
 
 from memobase.console.admin.scoped import ProjectFilter, ScopedAdmin
-from memobase.console.plots import with_tokens
 from memobase.console.sample import is_sample
 from memobase.console.site import site
 from memobase.console.staff import staff_of
 from memobase.console.templatetags.console import ago, badge
 from memobase.models import EndUser, Project
+from memobase.usage import with_tokens
 
 
 @admin.register(EndUser, site=site)
