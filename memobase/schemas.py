@@ -5,6 +5,8 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from memobase.access import Namespace
+
 Item = TypeVar("Item")
 
 
@@ -31,6 +33,10 @@ class Output(BaseModel):
 class PageQuery(Input):
     limit: int = Field(100, ge=1, le=1000)
     cursor: str | None = None
+
+
+class NamespaceQuery(Input):
+    namespace: list[Namespace] = []
 
 
 class Page(BaseModel, Generic[Item]):

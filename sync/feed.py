@@ -4,19 +4,33 @@ import re
 import time
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
+
+from pydantic import Field
 
 from memobase import sql
-from memobase.access import Access
+from memobase.access import Access, Namespace
 from memobase.changes import LOG_LIFETIME
 from memobase.errors import Gone, Invalid
 from memobase.models import Action, EndUser, Layer, Project
+from memobase.schemas import Input
 from sync.frames import DEFAULT_LAYERS, Entry, Frame, entries, frame_of
 
 BATCH = 1000
 # A reader who may see none of this many batches is handed the cursor, and comes back for more.
 MAX_EMPTY_BATCHES = 20
 HOUR = 3600
+
+Seq = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+class FeedFilter(Input):
+    namespaces: list[Namespace] = Field([], max_length=1000)
+    layers: list[Layer] = Field([], description="By default message, memory, scene and persona.")
+
+    @property
+    def wanted_layers(self) -> frozenset[Layer]:
+        return frozenset(self.layers) or DEFAULT_LAYERS
 
 
 @dataclass(frozen=True)

@@ -3,16 +3,15 @@
 import asyncio
 import time
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Any
 from urllib.parse import unquote
 
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.db import InterfaceError, OperationalError
 from django.http import QueryDict
-from pydantic import Field
 from pydantic_core import to_json
 
-from memobase.access import Access, Namespace
+from memobase.access import Access
 from memobase.api.bridge import send_response
 from memobase.api.problems import as_problem, problem_response
 from memobase.api.threads import in_thread
@@ -21,26 +20,14 @@ from memobase.changes import topic_of
 from memobase.conf import config
 from memobase.credentials import authenticate, bearer_secret
 from memobase.errors import Gone, NotFound, Problem
-from memobase.models import EndUser, Layer
-from memobase.schemas import Input
+from memobase.models import EndUser
 from sync import feed
-from sync.frames import DEFAULT_LAYERS
+from sync.feed import FeedFilter, Seq
 from sync.hub import hub, woken
 
 # A browser cannot set headers, so it offers this subprotocol and then its token as a second one.
 BEARER = "bearer"
 RETRY_SECONDS = 0.5
-
-Seq = Annotated[int, Field(ge=0, lt=2**63)]
-
-
-class FeedFilter(Input):
-    namespaces: list[Namespace] = Field([], max_length=1000)
-    layers: list[Layer] = Field([], description="By default message, memory, scene and persona.")
-
-    @property
-    def wanted_layers(self) -> frozenset[Layer]:
-        return frozenset(self.layers) or DEFAULT_LAYERS
 
 
 class StreamQuery(FeedFilter):

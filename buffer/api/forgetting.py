@@ -7,12 +7,8 @@ from pydantic import TypeAdapter
 from buffer import forgetting
 from memobase.access import Namespace
 from memobase.api.views import UserView, endpoint
-from memobase.schemas import Input
+from memobase.schemas import NamespaceQuery
 from memobase.text import storable
-
-
-class SessionQuery(Input):
-    namespace: list[Namespace] = []
 
 
 class MessageView(UserView):
@@ -24,7 +20,7 @@ class MessageView(UserView):
 
 class SessionView(UserView):
     @endpoint(204, writes=True)
-    def delete(self, session: str, query: SessionQuery) -> None:
+    def delete(self, session: str, query: NamespaceQuery) -> None:
         """Forget every message of a session."""
         forgetting.forget_session(self.access.narrowed(query.namespace), self.user, storable(session))
 

@@ -14,9 +14,8 @@ from buffer.recording import record
 from buffer.status import UserStatus, status_of
 from memobase.access import Namespace
 from memobase.api.views import UserView, endpoint
-from memobase.schemas import Input, Page
+from memobase.schemas import Input, NamespaceQuery, Page, PageQuery
 from memobase.text import ShortText
-from profiles.api.memories import NamespaceQuery
 
 
 class NewMessages(Input):
@@ -32,7 +31,7 @@ class Recorded(BaseModel):
     message_ids: list[UUID]
 
 
-class MessageQuery(NamespaceQuery):
+class MessageQuery(NamespaceQuery, PageQuery):
     session: str | None = None
 
 

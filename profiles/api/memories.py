@@ -1,23 +1,18 @@
-"""Routes for memories, scenes, persona and events."""
+"""Routes for memories, scenes and persona."""
 
 from typing import Any
 from uuid import UUID
 
-from memobase.access import Namespace
 from memobase.api.views import UserView, endpoint
-from memobase.schemas import Output, Page, PageQuery
+from memobase.schemas import NamespaceQuery, Output, Page, PageQuery
 from profiles import editing, forgetting, reading
 from profiles.models import Kind
-from profiles.schemas import EventOut, MemoryEdit, MemoryOut, NewMemory, TypeName, VersionOut
+from profiles.schemas import MemoryEdit, MemoryOut, NewMemory, TypeName, VersionOut
 
 MEMORY_KINDS = (Kind.NOTE, Kind.PROFILE, Kind.BLACKBOARD, Kind.SUMMARY)
 
 
-class NamespaceQuery(PageQuery):
-    namespace: list[Namespace] = []
-
-
-class MemoryQuery(NamespaceQuery):
+class MemoryQuery(NamespaceQuery, PageQuery):
     type: TypeName | None = None
     kind: str | None = None
     topic: str | None = None
@@ -79,11 +74,3 @@ class HistoryView(UserView):
         """Oldest first."""
         versions = reading.history(self.access, self.user, memory_id)
         return self.page(versions, query, "created_at", VersionOut.model_validate)
-
-
-class EventsView(UserView):
-    @endpoint()
-    def get(self, query: NamespaceQuery) -> Page[EventOut]:
-        """What each flush made of its blobs, newest first."""
-        events = reading.events(self.access.narrowed(query.namespace), self.user).prefetch_related("blob_links")
-        return self.page(events.defer("reply"), query, "-created_at", EventOut.model_validate)

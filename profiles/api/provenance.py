@@ -1,10 +1,10 @@
-"""Routes that follow provenance, and the one that deletes an event."""
+"""Routes that follow provenance."""
 
 from uuid import UUID
 
 from memobase.api.views import UserView, endpoint
 from memobase.schemas import Page, PageQuery
-from profiles import forgetting, provenance
+from profiles import provenance
 from profiles.provenance import Link
 
 
@@ -29,10 +29,3 @@ class DerivedFromMessageView(UserView):
         """The memories that rest on a message."""
         links = provenance.derived_from_message(self.access, self.user, message_id)
         return self.page(links, query, "id", provenance.upward)
-
-
-class EventView(UserView):
-    @endpoint(204, writes=True)
-    def delete(self, event_id: UUID) -> None:
-        """Delete an event, and the memories that no other event supports. Its messages stay."""
-        forgetting.forget_event(self.access, self.user, event_id)

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from profiles.api import memories, provenance, recall
+from profiles.api import events, memories, provenance, recall
 from profiles.models import Kind
 
 v2 = [
@@ -13,8 +13,8 @@ v2 = [
     path("memories/<uuid:memory_id>/sources", provenance.SourcesView.as_view()),
     path("memories/<uuid:memory_id>/derived", provenance.DerivedFromMemoryView.as_view()),
     path("messages/<uuid:message_id>/derived", provenance.DerivedFromMessageView.as_view()),
-    path("events/<uuid:event_id>", provenance.EventView.as_view()),
     path("scenes", memories.MemoryListView.as_view(kinds=(Kind.SCENE,))),
     path("persona", memories.MemoryListView.as_view(kinds=(Kind.PERSONA,))),
-    path("events", memories.EventsView.as_view()),
+    path("events", events.EventsView.as_view()),
+    path("events/<uuid:event_id>", events.EventView.as_view()),
 ]

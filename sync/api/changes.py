@@ -11,9 +11,9 @@ from memobase.changes import topic_of
 from memobase.credentials import authenticate, bearer_secret
 from memobase.schemas import Page
 from sync import feed
+from sync.feed import FeedFilter, Seq
 from sync.frames import Frame
 from sync.polling import MAX_WAIT_SECONDS, Wait, WaitSeconds, hold, query_with
-from sync.stream import FeedFilter, Seq
 
 HELD_BACK_SECONDS = 0.2
 

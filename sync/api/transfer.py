@@ -11,20 +11,15 @@ from pydantic import BaseModel
 from rest_framework.response import Response
 
 from memobase import idempotency
-from memobase.access import Namespace
 from memobase.api.views import UserView, endpoint
 from memobase.idempotency import Outcome
-from memobase.schemas import Input
+from memobase.schemas import NamespaceQuery
 from sync.export import export_lines
 from sync.transfer.importing import import_user
 from sync.transfer.lines import Readable
 
 # Each piece of a streamed answer costs a hop between threads.
 PIECE_BYTES = 64 * 1024
-
-
-class ExportQuery(Input):
-    namespace: list[Namespace] = []
 
 
 class ImportCounts(BaseModel):
@@ -44,7 +39,7 @@ def _in_pieces(lines: Iterator[bytes]) -> Iterator[bytes]:
 
 class ExportView(UserView):
     @endpoint(returns=OpenApiTypes.BINARY)
-    def get(self, query: ExportQuery) -> StreamingHttpResponse:
+    def get(self, query: NamespaceQuery) -> StreamingHttpResponse:
         """The user's data as JSON Lines. A client token gets what it may see, masked."""
         lines = export_lines(self.access.narrowed(query.namespace), self.user)
         headers = {"Content-Disposition": 'attachment; filename="memobase-export.jsonl"'}
