@@ -40,3 +40,10 @@ def history(access: Access, user: EndUser, memory_id: UUID) -> QuerySet[MemoryVe
 
 def events(access: Access, user: EndUser) -> QuerySet[UserEvent]:
     return access.visible(UserEvent.objects.filter(user=user.pk))
+
+
+def event(access: Access, user: EndUser, event_id: UUID) -> UserEvent:
+    found = events(access, user).filter(pk=event_id).first()
+    if found is None:
+        raise NotFound("There is no such event.")
+    return found

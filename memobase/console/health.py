@@ -43,7 +43,8 @@ def health_of(staff: Staff) -> dict[str, Any]:
     lighter = entries.defer("reply")
     # A join would fetch the user of every failed row before taking the latest few.
     failed = lighter.filter(status=Status.FAILED).order_by("-updated_at").prefetch_related("user")
-    waiting = [lighter.filter(status=status).order_by("created_at").first() for status in ("idle", "processing")]
+    by_age = lighter.order_by("created_at")
+    waiting = [by_age.filter(status=status).first() for status in (Status.IDLE, Status.PROCESSING)]
     return {
         "counts": counts,
         "oldest": min(filter(None, waiting), key=lambda entry: entry.created_at, default=None),

@@ -4,7 +4,6 @@ from functools import reduce
 from operator import or_
 
 from django.db.models import Q
-from django.utils.timezone import now
 
 from memobase.access import Access
 from memobase.models import EndUser
@@ -30,7 +29,7 @@ def left_out(caller: Access, user: EndUser, query: str, *, with_private: bool) -
 def _reason(caller: Access, memory: Memory) -> str:
     if memory.state == State.ARCHIVED:
         return "It is archived."
-    if memory.expires_at and memory.expires_at <= now():
+    if memory.has_expired:
         return "It has expired."
     if memory.private:
         return "It is private, and private memories are never recalled."

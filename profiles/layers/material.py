@@ -12,14 +12,13 @@ from memobase import llm
 from memobase.changes import Write
 from memobase.conf import config
 from memobase.jobs import Lease
-from memobase.masking import mask
 from memobase.models import EndUser
-from memobase.text import one_line
-from memobase.tokens import clip, count_tokens
+from memobase.tokens import count_tokens
 from profiles import store
 from profiles.distill.prompt import LANGUAGES
 from profiles.models import Memory, MemoryVersion, State
 from profiles.models.memories import MemoryQuerySet
+from profiles.prompting import masked_line
 from profiles.rules import language_of
 
 logger = logging.getLogger(__name__)
@@ -43,15 +42,10 @@ def rewritable(rows: MemoryQuerySet) -> MemoryQuerySet:
     return rows.filter(Q(state=State.HIDDEN) | Q(in_models_words(), state=State.CURRENT, audience=[]))
 
 
-def masked(user: EndUser, text: str) -> str:
-    return one_line(mask(text, user.project.masked_kinds))
-
-
 def line(user: EndUser, memory: Memory) -> str:
-    """Masked before it is cut, because half a card number would not be recognised."""
     label = memory.sub_topic or memory.topic or f"{memory.about or memory.said_at.astimezone(user.zone):%b %Y}"
     text = memory.content if memory.layer != "memory" else f"{label}: {memory.content}"
-    return clip(masked(user, text), LINE_TOKENS)
+    return masked_line(user, text, LINE_TOKENS)
 
 
 def within(user: EndUser, memories: Iterable[Memory], budget: int) -> list[Memory]:
@@ -96,7 +90,7 @@ def text_in(user: EndUser, data: dict[str, Any], key: str, tokens: int) -> str:
     text = data.get(key)
     if not isinstance(text, str) or not text.strip():
         raise llm.BadReply("The model's reply was not JSON of the shape asked for.")
-    return clip(masked(user, text), tokens)
+    return masked_line(user, text, tokens)
 
 
 def are_unchanged(lease: Lease, memories: Iterable[Memory]) -> bool:

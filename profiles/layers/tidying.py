@@ -23,6 +23,7 @@ from profiles.distill.staleness import CONDENSED, REORGANISED
 from profiles.distill.wording import claim_words
 from profiles.layers import material
 from profiles.models import Kind, Memory, MemoryVersion, Source
+from profiles.prompting import masked_line
 from profiles.rules import rules_of
 
 CONDENSE = "Rewrite each SLOT of a user's profile in under {words} words. Keep its names, numbers and key words."
@@ -74,8 +75,7 @@ def _condense(lease: Lease, rows: list[Memory]) -> None:
     user, limit = lease.user, config.max_pre_profile_token_size
     keys = [f"slot_{number}" for number in range(1, len(rows) + 1)]
     lines = [
-        f"SLOT {number} {material.masked(user, f'({row.sub_topic}) {row.content}')}"
-        for number, row in enumerate(rows, 1)
+        f"SLOT {number} {masked_line(user, f'({row.sub_topic}) {row.content}')}" for number, row in enumerate(rows, 1)
     ]
     data = material.ask(user, CONDENSE.format(words=max(limit // 3, 3)), lines, **dict.fromkeys(keys, material.TEXT))
     texts = [material.text_in(user, data, key, limit) for key in keys]
@@ -124,7 +124,7 @@ def _crowded_topic(lease: Lease, ours: list[Memory], sizes: Counter[str]) -> tup
 
 def _reorganise(lease: Lease, rows: list[Memory], room: int) -> None:
     user = lease.user
-    lines = [f"TOPIC {material.masked(user, rows[0].topic)}"]
+    lines = [f"TOPIC {masked_line(user, rows[0].topic)}"]
     lines += [f"{number} {material.line(user, row)}" for number, row in enumerate(rows, 1)]
     shape = llm.strict_object(name=material.TEXT, rows={"type": "array", "items": {"type": "integer"}})
     data = material.ask(user, REORGANISE.format(room=room), lines, groups={"type": "array", "items": shape})
@@ -137,7 +137,7 @@ def _reorganise(lease: Lease, rows: list[Memory], room: int) -> None:
             row.refresh_from_db()
         groups.sort(key=lambda group: (-len(group[1]), -group[1][0].importance))
         for name, members in groups[:room]:
-            _merge(write, lease, slot_name(material.masked(user, name))[:256], members)
+            _merge(write, lease, slot_name(masked_line(user, name))[:256], members)
         # Whatever the model failed to fit in leaves the profile, and stays a memory.
         for row in (row for _, members in groups[room:] for row in members):
             store.revise(write, row, author=store.MODEL, reason=REORGANISED, kind=Kind.NOTE, topic="", sub_topic="")

@@ -143,6 +143,10 @@ class Memory(models.Model):
         return Layer(kind) if kind in (Kind.SCENE, Kind.PERSONA) else Layer.MEMORY
 
     @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= now()
+
+    @property
     def pools(self) -> list[str]:
         is_short = self.expires_at is not None and self.expires_at <= now() + SHORT_TERM
         return ["short_term" if is_short else "long_term", "global" if self.namespace == GLOBAL else "local"]

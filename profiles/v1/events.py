@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from blobs.models import Message
 from memobase.access import Access
 from memobase.changes import Write, writing
-from memobase.errors import Invalid, NotFound
+from memobase.errors import Invalid
 from memobase.masking import mask
 from memobase.models import Action, EndUser, Layer
 from memobase.tokens import count_tokens
@@ -20,7 +20,7 @@ from profiles import forgetting, reading, store
 from profiles.models import Memory, UserEvent
 from profiles.schemas import MAX_CONTENT_LENGTH
 from profiles.v1.filters import within
-from profiles.v1.rows import AUTHOR, SLOT_KEYS
+from profiles.v1.rows import AUTHOR, SLOT_KEYS, split_attributes
 
 LISTED_FOR = timedelta(days=21)
 MAX_TIP_LINES = 1000
@@ -99,9 +99,7 @@ def tagged_events(access: Access, user: EndUser, tags: str, tag_values: str, cou
 def edit_event(access: Access, user: EndUser, event_id: UUID, edit: EventData) -> None:
     """Replace each part that is not null."""
     with writing(user) as write:
-        event = reading.events(access, user).filter(pk=event_id).first()
-        if event is None:
-            raise NotFound("There is no such event.")
+        event = reading.event(access, user, event_id)
         if edit.event_tip not in (None, event.summary):
             _replace_tip(write, access, event, edit.event_tip or "")
         if edit.event_tags is not None:
@@ -114,10 +112,9 @@ def edit_event(access: Access, user: EndUser, event_id: UUID, edit: EventData) -
 
 
 def _stored_change(change: ProfileDelta) -> dict[str, Any]:
-    attributes = change.attributes or {}
-    names = {key: name if isinstance(name := attributes.get(key), str) else "" for key in SLOT_KEYS}
-    others = {key: value for key, value in attributes.items() if not names.get(key)}
-    return {"id": None, "action": "add", **names, "content": change.content, "attributes": others}
+    names, others = split_attributes(change.attributes or {})
+    slot = dict.fromkeys(SLOT_KEYS, "") | names
+    return {"id": None, "action": "add", **slot, "content": change.content, "attributes": others}
 
 
 def _replace_tip(write: Write, access: Access, event: UserEvent, tip: str) -> None:

@@ -12,10 +12,9 @@ from memobase import llm
 from memobase.conf import config
 from memobase.errors import Invalid, Problem, describe
 from memobase.jobs import Postponed
-from memobase.masking import mask
 from memobase.models import EndUser
-from memobase.text import load_json, one_line
-from memobase.tokens import clip
+from memobase.text import load_json
+from profiles.prompting import masked_line
 from profiles.v1.rows import Row
 
 Item = TypeVar("Item")
@@ -61,8 +60,7 @@ def read_chats(text: str | None) -> list[V1Message]:
 
 def chat_lines(user: EndUser, chats: Sequence[V1Message]) -> list[str]:
     """The end of a chat, fit for a prompt."""
-    kinds = user.project.masked_kinds
-    return [f"{m.role}: {clip(one_line(mask(m.content, kinds)), MESSAGE_TOKENS)}" for m in chats[-MESSAGES_SEEN:]]
+    return [f"{m.role}: {masked_line(user, m.content, MESSAGE_TOKENS)}" for m in chats[-MESSAGES_SEEN:]]
 
 
 def picked_for(user: EndUser, rows: list[Row], chats: Sequence[V1Message]) -> list[Row]:
@@ -70,10 +68,9 @@ def picked_for(user: EndUser, rows: list[Row], chats: Sequence[V1Message]) -> li
     offered = [row for row in rows if row.open_to_model]
     if not chats or not offered:
         return rows
-    kinds = user.project.masked_kinds
     slots = [
-        one_line(f"{number} {mask(f'{row.topic}::{row.sub_topic}', kinds)}: ")
-        + f" {clip(one_line(mask(row.content, kinds)), CONTENT_TOKENS)}"
+        f"{number} {masked_line(user, f'{row.topic}::{row.sub_topic}')}: "
+        + masked_line(user, row.content, CONTENT_TOKENS)
         for number, row in enumerate(offered, 1)
     ]
     try:

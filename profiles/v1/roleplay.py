@@ -15,12 +15,10 @@ from memobase.changes import writing
 from memobase.conf import config
 from memobase.errors import NotFound, Unavailable
 from memobase.jobs import Postponed
-from memobase.masking import mask
 from memobase.models import EndUser
-from memobase.text import one_line
-from memobase.tokens import clip
 from profiles import store
 from profiles.models import Kind, Memory
+from profiles.prompting import masked_line
 from profiles.rules import language_of
 from profiles.v1.filters import chat_lines
 from profiles.v1.rows import Row
@@ -48,15 +46,15 @@ def suggest(user: EndUser, rows: list[Row], chats: Sequence[V1Message], agent: s
     if not chats or _ask(user, JUDGING, chat, config.best_llm_model, action=actions) != "new_topic":
         return Suggestion(action="continue")
 
-    kinds = user.project.masked_kinds
-    prompt = ["AGENT", clip(one_line(mask(agent, kinds)), AGENT_TOKENS)]
-    prompt += ["PROFILE", *(f"- {row.for_prompt(user)}" for row in rows), "EARLIER", *_earlier_plots(user), *chat]
+    profile = [f"- {masked_line(user, row.line)}" for row in rows]
+    prompt = ["AGENT", masked_line(user, agent, AGENT_TOKENS), "PROFILE", *profile]
+    prompt += ["EARLIER", *_earlier_plots(user), *chat]
     language = "English" if language_of(user.project) == "en" else "Chinese"
     plot = _ask(user, PLOTTING.format(language=language), prompt, config.thinking_llm_model, plot={"type": "string"})
     if not isinstance(plot, str) or not plot.strip():
         raise Unavailable("The model gave no plot.")
     with suppress(NotFound):
-        _keep_plot(user, f"- {clip(one_line(mask(plot, kinds)), PLOT_TOKENS)}", rows)
+        _keep_plot(user, f"- {masked_line(user, plot, PLOT_TOKENS)}", rows)
     return Suggestion(action="new_topic", topic_prompt=plot)
 
 

@@ -15,9 +15,7 @@ from memobase.access import Access
 from memobase.api.v1.wire import Errno
 from memobase.changes import writing
 from memobase.errors import Invalid, NotFound
-from memobase.masking import mask
 from memobase.models import EndUser
-from memobase.text import one_line
 from memobase.tokens import count_tokens
 from profiles import editing, forgetting, reading, store
 from profiles.models import Kind, Memory
@@ -72,9 +70,6 @@ class Row:
         names = {key: name for key in SLOT_KEYS if (name := getattr(self, key))}
         return Profile(**vars(self), attributes=names | from_json(self.meta) | names)
 
-    def for_prompt(self, user: EndUser) -> str:
-        return one_line(mask(self.line, user.project.masked_kinds))
-
 
 @until_next_write
 def _stored_rows(user: EndUser) -> list[Row]:
@@ -87,15 +82,20 @@ def rows_of(user: EndUser) -> list[Row]:
     return [row for row in _stored_rows(user) if row.expires_at is None or row.expires_at > moment]
 
 
+def split_attributes(attributes: dict[str, Any]) -> tuple[dict[str, str], dict[str, Any]]:
+    """The names of the slot, as far as they are text, and all the rest."""
+    names = {key: name for key in SLOT_KEYS if isinstance(name := attributes.get(key), str) and name}
+    return names, {key: value for key, value in attributes.items() if key not in names}
+
+
 def _fields(content: str, attributes: dict[str, Any] | None) -> dict[str, Any]:
     if len(content) > MAX_CONTENT_LENGTH:
         raise Invalid(f"content: at most {MAX_CONTENT_LENGTH:,} characters.")
     if attributes is None:
         return {"content": content}
-    names = {key: name for key in SLOT_KEYS if isinstance(name := attributes.get(key), str) and name}
+    names, meta = split_attributes(attributes)
     if any(len(name) > MAX_NAME_LENGTH for name in names.values()):
         raise Errno(520, f"attributes: a topic or sub_topic has at most {MAX_NAME_LENGTH} characters.")
-    meta = {key: value for key, value in attributes.items() if key not in names}
     return {"content": content, "meta": meta, **dict.fromkeys(SLOT_KEYS, ""), **names}
 
 

@@ -15,7 +15,7 @@ from memobase.access import DEFAULT
 from memobase.errors import Invalid, Unavailable
 from memobase.text import one_line
 from profiles.models import Kind
-from profiles.v1.rows import SLOT_KEYS
+from profiles.v1.rows import split_attributes
 from sync.transfer.records import BlobRecord, EventRecord, MemoryRecord
 
 Source = psycopg.Connection[DictRow]
@@ -80,13 +80,6 @@ def _object(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _slot_and_rest(attributes: Any) -> tuple[dict[str, str], dict[str, Any]]:
-    """Names stay as they were, however odd. The next flush that touches a slot tidies it."""
-    given = _object(attributes)
-    slot = {key: name for key in SLOT_KEYS if isinstance(name := given.get(key), str) and name}
-    return slot, {key: value for key, value in given.items() if key not in slot}
-
-
 def _shared(row: DictRow) -> dict[str, Any]:
     return {"id": row["id"], "namespace": DEFAULT, "created_at": row["created_at"]}
 
@@ -98,7 +91,8 @@ def _memory(row: DictRow, **fields: Any) -> MemoryRecord:
 
 
 def profile(row: DictRow, zone: tzinfo) -> MemoryRecord:
-    slot, meta = _slot_and_rest(row["attributes"])
+    """Names stay as they were, however odd. The next flush that touches a slot tidies it."""
+    slot, meta = split_attributes(_object(row["attributes"]))
     return _memory(row, kind=Kind.PROFILE, content=row["content"], meta=meta, **slot)
 
 
@@ -109,7 +103,7 @@ def gist(row: DictRow, zone: tzinfo) -> MemoryRecord:
 def event(row: DictRow, zone: tzinfo) -> EventRecord:
     data, delta = _object(row["event_data"]), []
     for change in map(_object, data.get("profile_delta") or ()):
-        slot, others = _slot_and_rest(change.get("attributes"))
+        slot, others = split_attributes(_object(change.get("attributes")))
         delta.append({**slot, "content": change.get("content") or "", "attributes": others})
     fields = {"summary": data.get("event_tip") or "", "tags": data.get("event_tags"), "profile_delta": delta}
     return EventRecord.model_validate(_shared(row) | fields | {"updated_at": row["updated_at"]})

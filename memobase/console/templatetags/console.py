@@ -86,7 +86,7 @@ def lapse(memory: Memory) -> str:
     """Why it is no longer current, if it is not."""
     if memory.state == State.ARCHIVED:
         return "archived"
-    return "expired" if memory.expires_at and memory.expires_at <= now() else ""
+    return "expired" if memory.has_expired else ""
 
 
 @register.filter
