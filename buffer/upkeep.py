@@ -2,8 +2,7 @@
 
 from buffer import flushing
 from buffer.models import BufferZone, Status
-from memobase.upkeep import Chore
-from profiles.upkeep.mending import Wake
+from memobase.upkeep import Chore, Wake
 
 CHORES: list[Chore] = [
     Wake(

@@ -12,14 +12,14 @@ from operator import itemgetter
 from typing import Any, Protocol
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils.module_loading import import_string
 from django_q.models import Schedule
 
+from memobase import jobs
 from memobase.changes import Write, writing
 from memobase.errors import NotFound
-from memobase.jobs import Lease
-from memobase.models import EndUser
+from memobase.models import EndUser, Job
 
 logger = logging.getLogger(__name__)
 
@@ -81,6 +81,34 @@ class Prune:
         return done
 
 
+@dataclass
+class Wake:
+    """Scheduling a job that has work waiting and is not due."""
+
+    name: str
+    job: str
+    waiting: Callable[[], QuerySet[Any]]
+    is_by_namespace: bool = True
+    # A job that schedules this one when it has run.
+    follows: str = ""
+
+    def found(self) -> QuerySet[Any]:
+        keys = ["user", "namespace"] if self.is_by_namespace else ["user"]
+        same_place = {key: OuterRef(key) for key in keys}
+        due = Job.objects.filter(kind__in=[self.job, self.follows], ready_at__isnull=False, **same_place)
+        return self.waiting().filter(~Exists(due), user__deleted_at=None).values_list(*keys).distinct()
+
+    def count(self) -> int:
+        return self.found().count()
+
+    def run(self) -> int:
+        done = 0
+        for place in self.found().iterator():
+            jobs.schedule(self.job, *place)
+            done += 1
+        return done
+
+
 def perform(*, dry_run: bool = False) -> Iterator[tuple[str, int]]:
     """Each chore's name, and the rows that it dealt with or would deal with."""
     for path in settings.UPKEEP:
@@ -88,7 +116,7 @@ def perform(*, dry_run: bool = False) -> Iterator[tuple[str, int]]:
             yield chore.name, chore.count() if dry_run else chore.run()
 
 
-def run_job(lease: Lease) -> None:
+def run_job(lease: jobs.Lease) -> None:
     done = [f"{name}: {count}" for name, count in perform() if count]
     logger.info("Upkeep is done. %s", "; ".join(done) or "There was nothing to do.")
 

@@ -1,4 +1,4 @@
-"""The webhooks' chore of upkeep. A paused or quiet webhook has no job that would do it."""
+"""The webhooks' chore of upkeep."""
 
 from django.utils.timezone import now
 

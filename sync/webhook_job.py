@@ -16,7 +16,6 @@ from pydantic_core import to_json
 
 from memobase import jobs
 from memobase.access import Access
-from memobase.changes import LOG_LIFETIME
 from memobase.errors import Gone
 from memobase.models import Job, Layer
 from sync import feed
@@ -76,7 +75,6 @@ def _queue_changes(lease: jobs.Lease, webhook: Webhook) -> bool:
             lease.confirm()
             Webhook.objects.filter(pk=webhook.pk).update(cursor=cursor)
             Delivery.objects.bulk_create(deliveries)
-            webhook.deliveries.filter(updated_at__lt=now() - LOG_LIFETIME).delete()
     return has_more or bool(deliveries)
 
 

@@ -144,10 +144,14 @@ def test_damage_is_found_and_mended_and_what_is_sound_is_left(cast):
 def test_old_changes_are_pruned_and_a_reader_behind_them_is_told(cast):
     remember(cast, "Keeps bees.")
     Worker.objects.create(name="gone:1", seen_at=now())
+    deliveries = cast.project.webhooks.create(url="https://example.test").deliveries
+    for status in ("delivered", "pending"):
+        deliveries.create(status=status)
 
     with time_machine.travel(now() + 31 * DAY):
         remember(cast, "Rows.")
-        assert keep_up() == {"Old changes pruned": 1, "Silent workers pruned": 1}
+        assert keep_up() == {"Old changes pruned": 1, "Silent workers pruned": 1, "Webhook deliveries pruned": 1}
+    assert deliveries.get().status == "pending"
 
     cast.user.refresh_from_db()
     assert [frame["content"] for frame in feed.changes_after(cast.access, cast.user, 1).frames] == ["Rows."]

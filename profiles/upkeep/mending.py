@@ -1,7 +1,6 @@
 """The consistency check. Writes keep all this right by themselves: it is for restores, imports and edits by hand."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Any
 from uuid import UUID
 
@@ -14,8 +13,7 @@ from memobase.changes import Write
 from memobase.conf import config
 from memobase.embeddings import get_embedder
 from memobase.embeddings.local import LocalEmbedder
-from memobase.models import Job
-from memobase.upkeep import BATCH, Chore, UserChore
+from memobase.upkeep import BATCH, Chore, UserChore, Wake
 from profiles import store
 from profiles.layers import material, pace, scheduling
 from profiles.models import IndexEntry, Kind, Memory, Source, State
@@ -23,34 +21,6 @@ from profiles.recall import indexing
 from profiles.withdrawal import hiding
 
 _VISIBLE = r"[^\s\u0085\u00a0\u2007\u202f\u001c-\u001f]"
-
-
-@dataclass
-class Wake:
-    """Scheduling a job that has work waiting and is not due."""
-
-    name: str
-    job: str
-    waiting: Callable[[], QuerySet[Any]]
-    is_by_namespace: bool = True
-    # A job that schedules this one when it has run.
-    follows: str = ""
-
-    def found(self) -> QuerySet[Any]:
-        keys = ["user", "namespace"] if self.is_by_namespace else ["user"]
-        same_place = {key: OuterRef(key) for key in keys}
-        due = Job.objects.filter(kind__in=[self.job, self.follows], ready_at__isnull=False, **same_place)
-        return self.waiting().filter(~Exists(due), user__deleted_at=None).values_list(*keys).distinct()
-
-    def count(self) -> int:
-        return self.found().count()
-
-    def run(self) -> int:
-        done = 0
-        for place in self.found().iterator():
-            jobs.schedule(self.job, *place)
-            done += 1
-        return done
 
 
 class MissingVectors(UserChore):
