@@ -17,8 +17,8 @@ from memobase.users import find_user
 from profiles.editing import create_memory
 from profiles.models import IndexEntry, Kind, Memory, MemoryVersion, UserEvent
 from profiles.schemas import NewMemory
-from sync.export import export_lines, export_project_lines
 from sync.transfer import records
+from sync.transfer.exporting import export_lines, export_project_lines
 from sync.transfer.importing import import_project, import_user
 from tests.model_server import op, reply
 from tests.talk import contents, flush, say

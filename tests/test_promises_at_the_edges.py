@@ -11,7 +11,7 @@ from profiles.reading import memories
 from profiles.recall.context import build_context
 from profiles.recall.schemas import ContextRequest
 from profiles.schemas import MemoryEdit, NewMemory
-from sync.export import export_lines
+from sync.transfer.exporting import export_lines
 from tests.model_server import echo, error, op, reply
 from tests.talk import contents, flush, say, states
 from tests.test_forgetting import forget, rebuild, tables_with, tell

@@ -14,7 +14,7 @@ from memobase import idempotency
 from memobase.api.views import UserView, endpoint
 from memobase.idempotency import Outcome
 from memobase.schemas import NamespaceQuery
-from sync.export import export_lines
+from sync.transfer.exporting import export_lines
 from sync.transfer.importing import import_user
 from sync.transfer.lines import Readable
 

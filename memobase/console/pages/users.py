@@ -20,7 +20,7 @@ from memobase.console.pages.responses import dialog, done, go_to, paged, user_pa
 from memobase.console.staff import staff_of
 from profiles import reading
 from profiles.models import EventBlob, Kind, Memory
-from sync.export import export_lines
+from sync.transfer.exporting import export_lines
 
 # The Memories tab pages through all of them.
 SHOWN = {Kind.PERSONA: 5, Kind.SCENE: 12, Kind.PROFILE: 100, Kind.NOTE: 6}

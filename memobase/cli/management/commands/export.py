@@ -12,7 +12,7 @@ from memobase.cli.base import MemobaseCommand
 from memobase.cli.projects import find_project
 from memobase.models.tenancy import ROOT_PROJECT
 from memobase.users import find_user
-from sync.export import export_lines, export_project_lines
+from sync.transfer.exporting import export_lines, export_project_lines
 
 
 class Command(MemobaseCommand):

@@ -1,4 +1,4 @@
-"""A user's or a project's data as JSON Lines. `sync.transfer.importing` reads them back."""
+"""A user's or a project's data as JSON Lines. `importing` reads them back."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar, cast
