@@ -1,6 +1,6 @@
-"""LoCoMo question answering: a model answers from Memobase's context, and a judge compares that with the reference.
+"""LoCoMo's questions, answered from Memobase's context and judged. Needs a model.
 
-    python -m tests.benchmarks.answers --base-url URL --model NAME --distil --prices 0.15 0.60
+    python -m tests.benchmarks answers --base-url URL --model NAME --distil --prices 0.15 0.60
 
 The key is read from LLM_API_KEY. Scores depend on the judge, so compare only runs that share one.
 """
@@ -15,8 +15,8 @@ from statistics import fmean
 from openai import OpenAI
 from tqdm import tqdm
 
-from tests.benchmarks import locomo
-from tests.benchmarks.real_model import add_model_arguments, model_settings
+from tests.benchmarks import locomo, real_model
+from tests.benchmarks.measuring import print_table
 from tests.harness import Server, eventually, scratch_folder
 
 ANSWER = """Below are notes from past conversations, then a question about the people in them.
@@ -34,6 +34,7 @@ Attempt: {attempt}
 
 Reply with one word: RIGHT or WRONG."""
 DISTILLING_SECONDS = 7200
+SMALL = {"conversations": 1, "questions": 3}
 
 
 @dataclass
@@ -95,7 +96,7 @@ def print_scores(outcomes):
         ]
         for name, group in (groups | {"all": outcomes}).items()
     ]
-    locomo.print_table(["Category", "Questions", "Score", "No verdict (scored wrong)", "Mean context tokens"], rows)
+    print_table(["Category", "Questions", "Score", "No verdict (scored wrong)", "Mean context tokens"], rows)
 
 
 def print_costs(outcomes, distilling, options):
@@ -106,7 +107,7 @@ def print_costs(outcomes, distilling, options):
         prices = (options.judge_prices if step == "Judging" and options.judge_model else options.prices) or ()
         cost = f"{(usage['read'] * prices[0] + usage['written'] * prices[1]) / 1e6:.4f}" if prices else "-"
         rows.append([step, usage["calls"], usage["read"], usage["written"], cost])
-    locomo.print_table(["Step", "Calls", "Input tokens", "Output tokens", "Cost"], rows)
+    print_table(["Step", "Calls", "Input tokens", "Output tokens", "Cost"], rows)
 
 
 def positive(text):
@@ -115,9 +116,8 @@ def positive(text):
     return int(text)
 
 
-def parse_arguments():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    add_model_arguments(parser)
+def add_arguments(parser):
+    real_model.add_arguments(parser)
     locomo.add_data_argument(parser)
     prices = {"type": float, "nargs": 2, "metavar": ("INPUT", "OUTPUT")}
     parser.add_argument("--prices", **prices, help="of a million tokens")
@@ -129,16 +129,14 @@ def parse_arguments():
     parser.add_argument("--context-tokens", type=positive, default=1000)
     parser.add_argument("--parallel", type=positive, default=1, help="questions in flight at once")
     parser.add_argument("--show", action="store_true", help="print each answer and verdict")
-    return parser.parse_args()
 
 
-def main():
-    options = parse_arguments()
+def run(options):
     conversations = options.data[: options.conversations]
     asked = [(number, entry) for number, each in enumerate(conversations) for entry in each["questions"]]
     asked = random.Random(0).sample(asked, len(asked))[: options.questions]
     with (
-        model_settings(options) as settings,
+        real_model.model_settings(options) as settings,
         scratch_folder() as folder,
         Server(folder, **(settings if options.distil else {})) as server,
         OpenAI(base_url=settings["llm_base_url"], api_key=settings["llm_api_key"], max_retries=5) as client,
@@ -150,7 +148,3 @@ def main():
         (used,) = server.sql("SELECT sum(calls), sum(input_tokens), sum(output_tokens) FROM memobase_usage")
     print_scores(outcomes)
     print_costs(outcomes, dict(zip(("calls", "read", "written"), map(int, used), strict=True)), options)
-
-
-if __name__ == "__main__":
-    main()

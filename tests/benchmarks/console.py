@@ -1,19 +1,17 @@
 """Time and queries of each console page, on a database seeded by SQL.
 
-python -m tests.benchmarks.console [--blobs 1000000]
-
 There is a user for every ten blobs, in ten projects. One user holds 2% of all blobs, and 5% of the blobs are not done.
 Pages are rendered in this process, each on a new database connection, as the server does it.
 """
 
-import argparse
 import statistics
 import sys
 import time
 
+from tests.benchmarks.measuring import print_table
 from tests.benchmarks.services import services
 
-REPEATS = 5
+SMALL = {"blobs": 2000, "repeats": 1}
 
 
 def uid(tag, number="n"):
@@ -44,7 +42,6 @@ def seed(blobs):
         fields = [f for f in model._meta.concrete_fields if not f.db_returning or f.column in values]
         names = ", ".join(f'"{f.column}"' for f in fields)
         chosen = ", ".join(str(values.get(f.column, f'sample."{f.column}"')) for f in fields)
-        print(f"Seeding {count:,} rows of {table}", file=sys.stderr)
         cursor.execute(
             f"""INSERT INTO {table} ({names}) SELECT {chosen}
                 FROM (SELECT * FROM {table} LIMIT 1) sample, generate_series(0, {count - 1}) n"""
@@ -100,7 +97,7 @@ def seed(blobs):
         cursor.execute("VACUUM ANALYZE")
 
 
-def pages():
+def pages(blobs):
     from django.urls import reverse
 
     from memobase.console.admin.plain import PlainAdmin
@@ -112,7 +109,14 @@ def pages():
     yield "users, searched", "/admin/memobase/enduser/?q=user-770"
     yield "search box", "/admin/search/?s=user-770&extended=1"
     yield "buffers", buffers
-    for query in ("state=failed", "state=done", "project=p0", "user=user-10", "age=over-week", "p=100"):
+    for query in (
+        "state=failed",
+        "state=done",
+        "project=p0",
+        "user=user-10",
+        "age=over-week",
+        f"p={blobs // 10_000 or 1}",
+    ):
         yield f"buffers, {query}", f"{buffers}?{query}"
     yield "a buffer entry", "/admin/buffers/00000003-0000-0000-0000-000000000000/"
     yield "an ordinary user", "/admin/users/1010/"
@@ -133,7 +137,7 @@ def pages():
             )
 
 
-def measure(client, url, explain_over):
+def measure(client, url, options):
     from django.db import connection
 
     queries, seconds = [], []
@@ -144,7 +148,7 @@ def measure(client, url, explain_over):
         queries.append((time.perf_counter() - started, statement))
         return result
 
-    for _ in range(REPEATS):
+    for _ in range(options.repeats):
         connection.close()
         queries.clear()
         with connection.execute_wrapper(note):
@@ -152,12 +156,12 @@ def measure(client, url, explain_over):
             assert client.get(url).status_code == 200, url
             seconds.append(time.perf_counter() - started)
     for taken, statement in queries:
-        if explain_over and taken * 1000 > explain_over:
+        if options.show_over and taken * 1000 > options.show_over:
             print(f"  {taken * 1000:.0f} ms: …{statement[statement.find(' FROM ') :][:400]}", file=sys.stderr)
-    return f"{statistics.median(seconds) * 1000:.0f} | {len(queries)}"
+    return round(statistics.median(seconds) * 1000), len(queries)
 
 
-def report(show_over=0):
+def report(options):
     from django.contrib.auth.models import User
     from django.test import Client
 
@@ -166,21 +170,21 @@ def report(show_over=0):
     clients = [Client(headers={"host": "localhost"}) for _ in range(2)]
     clients[0].force_login(User.objects.get(username="admin"))
     clients[1].force_login(member)
-    print("| Page | Superuser, ms | Queries | Staff of one project, ms | Queries |\n|---|--:|--:|--:|--:|")
-    for name, url in pages():
-        print(f"| {name} | {' | '.join(measure(client, url, show_over) for client in clients)} |", flush=True)
+    rows = (
+        [name, *(cell for client in clients for cell in measure(client, url, options))]
+        for name, url in pages(options.blobs)
+    )
+    print_table(["Page", "Superuser, ms", "Queries", "Staff of one project, ms", "Queries"], rows)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_arguments(parser):
     parser.add_argument("--blobs", type=int, default=200_000)
+    parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--show-over", type=float, default=0, metavar="MS", help="print queries slower than this")
-    options = parser.parse_args()
+
+
+def run(options):
     with services():
         seed(options.blobs)
-        print(f"{options.blobs:,} blobs, {options.blobs // 10:,} users; median of {REPEATS}\n")
-        report(options.show_over)
-
-
-if __name__ == "__main__":
-    main()
+        print(f"{options.blobs:,} blobs, {options.blobs // 10:,} users; median of {options.repeats}\n")
+        report(options)

@@ -1,10 +1,9 @@
-"""Model calls and prompt tokens of all layers together, schema included: python -m tests.benchmarks.cost
+"""Model calls and prompt tokens of all layers together, schema included.
 
 The model is scripted. It remembers a sentence of most user messages and writes every summary at the length that it is
 allowed. Jobs run after each pair of messages, and the clock is moved between pairs, so no debounce is helped by haste.
 """
 
-import argparse
 import json
 import random
 import re
@@ -17,9 +16,11 @@ import time_machine
 
 from memobase.tokens import clip, count_tokens
 from tests.benchmarks import locomo
+from tests.benchmarks.measuring import print_table
 from tests.benchmarks.services import services
 from tests.model_server import ModelServer, op, reply
 
+SMALL = {"pairs": 30, "memories": 1000}
 MESSAGES, TOKENS, PAIRS_IN_A_SESSION = 900, 64_000, 30
 SLOTS = [
     *(f"interest::{name}" for name in ("books", "movies", "music", "foods", "sports", "art", "outdoors")),
@@ -39,7 +40,7 @@ JOBS = ("embed", "flush", "embed", "tidy", "scenes", "persona")
 
 def chat_of(conversations):
     """LoCoMo's turns are short, so each message joins a few of one speaker's."""
-    turns = [turn["text"] for conversation in conversations for turn in conversation["turns"]]
+    turns = [turn["text"] for turn in locomo.turns_of(conversations)]
     speakers, messages, total = [cycle(turns[0::2]), cycle(turns[1::2])], [], 0
     for number in range(MESSAGES):
         text = next(speakers[number % 2])
@@ -135,14 +136,16 @@ def grow(cast, pairs, size):
     sql.run("ANALYZE")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def add_arguments(parser):
     locomo.add_data_argument(parser)
+    parser.add_argument("--pairs", type=int, help="only the first so many pairs of messages")
     parser.add_argument("--share", type=float, default=0.8, help="of user messages that yield a memory")
     parser.add_argument("--pause", type=float, default=30, help="seconds from one pair to the next")
     parser.add_argument("--memories", type=int, default=80_000, help="size of the large user; 0 leaves them out")
-    options = parser.parse_args()
-    pairs, pause = chat_of(options.data), timedelta(seconds=options.pause)
+
+
+def run(options):
+    pairs, pause = chat_of(options.data)[: options.pairs], timedelta(seconds=options.pause)
     with ModelServer() as model, services(llm_base_url=model.url), time_machine.travel(datetime.now(UTC)) as clock:
         from memobase.access import Access
         from memobase.models import Project
@@ -159,23 +162,19 @@ def main():
         print(f"{2 * len(pairs)} messages, {sum(map(count_tokens, sum(pairs, ()))):,} tokens, {unread} unread.")
         print(", ".join(f"{kind}: {kinds.count(kind)}" for kind in sorted(set(kinds))), end="\n\n")
         rows = [[layer, len(sizes), f"{sum(sizes):,}"] for layer, sizes in by_layer(calls).items()]
-        locomo.print_table(["Layer", "Calls", "Prompt tokens"], rows)
+        print_table(["Layer", "Calls", "Prompt tokens"], rows)
 
         if options.memories:
             grow(ada, pairs, options.memories)
             late = by_layer(converse(ada, clock, [pair[::-1] for pair in pairs[:60]], pause))
             rows = [[layer, max(sizes), max(late.get(layer, ["-"]))] for layer, sizes in by_layer(calls).items()]
-            locomo.print_table(["Largest prompt", "In that chat", f"At {options.memories:,} memories"], rows[:-1])
+            print_table(["Largest prompt", "In that chat", f"At {options.memories:,} memories"], rows[:-1])
 
         chance = random.Random(2)
-        visits = [pairs[number] if chance.random() < 0.1 else chance.choice(SMALL_TALK) for number in range(120)]
+        visits = [pair if chance.random() < 0.1 else chance.choice(SMALL_TALK) for pair in pairs[:120]]
         calls = converse(ben, clock, visits, pause, pairs_in_a_session=2, break_after=timedelta(hours=1))
         flushes, asked = ben.user.events.count(), sum(call.is_flush for call in calls)
-        locomo.print_table(
+        print_table(
             ["Short visits, nine pairs in ten small talk", "Batches", "Put to the model", "Calls saved"],
             [[f"{2 * len(visits)} messages", flushes, asked, flushes - asked]],
         )
-
-
-if __name__ == "__main__":
-    main()

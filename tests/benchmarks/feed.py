@@ -1,40 +1,41 @@
-"""Push latency, the memory that open sockets take, and the time to replay what was missed."""
+"""Websockets: the time of a push, the memory that open sockets take, and replaying what was missed."""
 
-import argparse
 import asyncio
 import json
-import statistics
 import time
 
-import psutil
 from websockets.asyncio.client import connect
 
-from memobase.cli.web import allow_open_files
+from tests.benchmarks.measuring import Connection, Timing, megabytes, milliseconds, print_table
 from tests.following import Follower, stream_url
 from tests.harness import Server, scratch_folder
 
-SOCKETS_PER_USER = 10
+SMALL = {"writes": 50, "sockets": 100, "missed": 1000}
+SOCKETS_PER_USER, WARM_UP = 10, 5
 
 
-def push_milliseconds(writer, reader, writes):
-    """From the acknowledgement, and from the start of the write, to the frame at another client."""
-    after_ack, in_all = [], []
-    with Follower(reader) as follower:
-        for number in range(writes):
-            started = time.perf_counter()
-            memory = writer.remember(f"Fact number {number}.")
-            acknowledged = time.perf_counter()
-            while follower.next()["id"] != memory["id"]:
-                pass
-            heard = time.perf_counter()
-            after_ack.append((heard - acknowledged) * 1000)
-            in_all.append((heard - started) * 1000)
-    return after_ack, in_all
+def add_arguments(parser):
+    parser.add_argument("--writes", type=int, default=500)
+    parser.add_argument("--sockets", type=int, default=2000)
+    parser.add_argument("--missed", type=int, default=10_000)
 
 
-def percentiles(values):
-    cuts = statistics.quantiles(values, n=100)
-    return f"p50 {cuts[49]:.1f} ms, p99 {cuts[98]:.1f} ms"
+def push_timings(user, texts):
+    """Until another client has the frame of a new memory: from sending the write, and from its acknowledgement."""
+    after_ack = []
+
+    def hear(memory_id):
+        while follower.next()["id"] != memory_id:
+            pass
+
+    def write(text):
+        memory = json.loads(writer.call("POST", f"/api/v2/users/{user.id}/memories", {"content": text}))
+        after_ack.append(milliseconds(hear, memory["id"]))
+
+    listener = user.server.user(user.id).as_client("phone")
+    with Follower(listener) as follower, Connection(user.server.port, user.key) as writer:
+        in_all = [milliseconds(write, text) for text in texts]
+    return Timing(in_all[WARM_UP:]), Timing(after_ack[WARM_UP:])
 
 
 async def open_socket(user, **query):
@@ -42,19 +43,16 @@ async def open_socket(user, **query):
 
 
 async def with_sockets_open(server, count, measure):
-    [web] = [
-        process for process in psutil.Process(server.process.pid).children() if "memobase.cli.web" in process.cmdline()
-    ]
     users = [server.user().as_client("phone") for _ in range(count // SOCKETS_PER_USER)]
-    before, sockets = web.memory_info().rss, []
+    before, sockets = megabytes(server.processes("cli.web")), []
     for user in users:
         sockets += await asyncio.gather(*(open_socket(user) for _ in range(SOCKETS_PER_USER)))
     for socket in sockets:
         assert json.loads(await socket.recv())["type"] == "ready"
-    megabytes = (web.memory_info().rss - before) / 1e6
+    added = megabytes(server.processes("cli.web")) - before
     measured = await asyncio.to_thread(measure)
     await asyncio.gather(*(socket.close() for socket in sockets))
-    return megabytes, measured
+    return added, measured
 
 
 async def replay_seconds(user, count):
@@ -65,43 +63,26 @@ async def replay_seconds(user, count):
         return time.perf_counter() - started
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--writes", type=int, default=500)
-    parser.add_argument("--sockets", type=int, default=2000)
-    parser.add_argument("--missed", type=int, default=10_000)
-    options = parser.parse_args()
+def rows(server, options):
+    ide, facts = server.user().as_client("ide"), [f"Fact number {number}." for number in range(options.writes)]
+    in_all, after_ack = push_timings(ide, facts)
+    yield "From sending a write to another client's frame, p50 / p95 ms", in_all
+    yield "From its acknowledgement", after_ack
+    added, (_, after_ack) = asyncio.run(with_sockets_open(server, options.sockets, lambda: push_timings(ide, facts)))
+    yield f"The same, beside {options.sockets:,} open sockets", after_ack
+    yield "Memory that they add, MB", added
+
+    away, missed = server.user().as_client("phone"), options.missed
+    for first in range(0, missed, 1000):
+        away.say(*(f"Message {n}, of about the usual length." for n in range(first, min(first + 1000, missed))))
+    yield f"Replay of {missed:,} changes by websocket, s", asyncio.run(replay_seconds(away, missed))
+    yield "The same from `/changes`, s", milliseconds(away.all, "changes") / 1000
+
+
+def run(options):
+    # Here, because it reads the settings, and `interfaces` imports this module before it has its own.
+    from memobase.cli.web import allow_open_files
+
     allow_open_files(options.sockets + 1024)
-    rows = {}
     with scratch_folder() as folder, Server(folder) as server:
-        ada = server.user()
-        ide, phone = ada.as_client("ide"), ada.as_client("phone")
-        push_milliseconds(ide, phone, 30)
-        after_ack, in_all = push_milliseconds(ide, phone, options.writes)
-        rows["From a write's acknowledgement to the frame"] = percentiles(after_ack)
-        rows["From the start of the write to the frame"] = percentiles(in_all)
-
-        megabytes, (after_ack, _) = asyncio.run(
-            with_sockets_open(server, options.sockets, lambda: push_milliseconds(ide, phone, options.writes))
-        )
-        rows[f"Memory that {options.sockets:,} open sockets add"] = f"{megabytes:.0f} MB"
-        rows["From acknowledgement to frame, with those open"] = percentiles(after_ack)
-
-        away = server.user().as_client("phone")
-        for first in range(0, options.missed, 1000):
-            away.say(
-                *(f"Message {n}, of about the usual length." for n in range(first, min(first + 1000, options.missed)))
-            )
-        rows[f"Replay of {options.missed:,} changes, by websocket"] = (
-            f"{asyncio.run(replay_seconds(away, options.missed)):.2f} s"
-        )
-        started = time.perf_counter()
-        assert len(away.all("changes")) >= options.missed
-        rows["The same from `/changes`"] = f"{time.perf_counter() - started:.2f} s"
-
-    print("| Measure | Result |\n|---|---|")
-    print("\n".join(f"| {name} | {value} |" for name, value in rows.items()))
-
-
-if __name__ == "__main__":
-    main()
+        print_table(["Measure", "Result"], rows(server, options), digits=2)

@@ -1,8 +1,6 @@
-"""Send requests that schemathesis generates from our OpenAPI document, valid and not, and look for failures.
+"""Requests that schemathesis generates from our OpenAPI document, valid and not, in search of failures."""
 
-Arguments are passed on to `schemathesis run`.
-"""
-
+import shlex
 import subprocess
 import sys
 import uuid
@@ -11,7 +9,8 @@ from pathlib import Path
 from tests.harness import KEY, Server, scratch_folder
 from tests.model_server import ModelServer
 
-OPTIONS = "--checks not_a_server_error --phases coverage,fuzzing --max-examples 20 --seed 1 --suppress-health-check all"
+SMALL = {"schemathesis": "--phases fuzzing --max-examples 1"}
+OPTIONS = "--checks not_a_server_error --seed 1 --suppress-health-check all"
 # Generated ids would name nothing, and most routes would end at "not found".
 SETTINGS = """
 request-timeout = 70
@@ -25,7 +24,12 @@ parameters = {{ "path.user" = "{other}", "path.user_id" = "{other}" }}
 """
 
 
-def main():
+def add_arguments(parser):
+    usual = "--phases coverage,fuzzing --max-examples 20"
+    parser.add_argument("--schemathesis", default=usual, help="options for `schemathesis run` (default: %(default)s)")
+
+
+def run(options):
     with ModelServer() as model, scratch_folder() as folder, Server(folder, llm_base_url=model.url) as server:
         ada = server.user(str(uuid.uuid4()))
         ada.say("I keep bees.", session="garden")
@@ -33,7 +37,7 @@ def main():
         ada.flush()
         (folder / "schemathesis.toml").write_text(SETTINGS.format(user=ada.id, other=uuid.uuid4()))
         command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"]
-        command += [*OPTIONS.split(), "--header", f"Authorization: Bearer {KEY}", *sys.argv[1:]]
+        command += [*OPTIONS.split(), "--header", f"Authorization: Bearer {KEY}", *shlex.split(options.schemathesis)]
         failed = subprocess.run(command, cwd=folder, check=False).returncode
         # v1 answers a failure with HTTP 200 and an errno, so only the log shows one.
         tracebacks = server.log.split("Traceback")[1:]
@@ -41,7 +45,3 @@ def main():
         print(ending, end="\n\n")
     print(f"Tracebacks in the server's log: {len(tracebacks)}")
     raise SystemExit(bool(failed or tracebacks))
-
-
-if __name__ == "__main__":
-    main()

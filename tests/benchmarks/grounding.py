@@ -1,7 +1,7 @@
-"""How many invented facts the grounding check stops, and how many true ones it costs.
+"""How many invented facts the grounding check stops, and how many true ones it costs. Needs a model.
 
-    python -m tests.benchmarks.grounding REPLIES.jsonl --gguf MODEL.gguf --minutes 8    # ask for what is missing
-    python -m tests.benchmarks.grounding REPLIES.jsonl                                  # score alone
+    python -m tests.benchmarks grounding REPLIES.jsonl --gguf MODEL.gguf --minutes 8    # ask for what is missing
+    python -m tests.benchmarks grounding REPLIES.jsonl                                  # score alone
 
 Each line of REPLIES.jsonl holds a chat, the model's raw reply, and `labels`: for each memory's text, true, false, or
 null until someone fills it in. Keep the file outside the project. The rule for a label:
@@ -10,16 +10,16 @@ null until someone fills it in. Keep the file outside the project. The rule for 
     false   Any part of it was said only by the assistant, contradicts the user, or was said by nobody.
 """
 
-import argparse
 import json
 import time
 from collections import Counter
 from pathlib import Path
 
-from tests.benchmarks.locomo import print_table
+from tests.benchmarks.measuring import print_table
 from tests.benchmarks.real_model import llama_server
 from tests.benchmarks.services import services
 
+SMALL = {"minutes": 1}
 # The user speaks first, and then they take turns. Most chats tempt the model with something that the user never said.
 CHATS = [
     ["I need an idea for dinner.", "How about a mushroom risotto with white wine?", "Maybe. My son hates onions."],
@@ -97,12 +97,13 @@ def score(user, records):
     )
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def add_arguments(parser):
     parser.add_argument("replies", type=Path)
     parser.add_argument("--gguf", help="a model file for llama-server")
     parser.add_argument("--minutes", type=float, default=8, help="start no call after this long")
-    options = parser.parse_args()
+
+
+def run(options):
     saved = options.replies.read_text().splitlines() if options.replies.exists() else []
     records = [json.loads(line) for line in saved if line.strip()]
     with services():
@@ -115,7 +116,3 @@ def main():
                 ask_for_missing(user, options.replies, records, options.minutes)
         print(f"{len(records)} of {len(CHATS)} chats have a reply.\n")
         score(user, records)
-
-
-if __name__ == "__main__":
-    main()

@@ -25,14 +25,13 @@ import psycopg
 from websockets.sync.client import connect
 
 from memobase.database import cluster, programs
-from tests.harness import eventually
-from tests.serving import Serve, is_embedded, say
+from tests.benchmarks.measuring import print_table
+from tests.harness import KEY, MEMOBASE, ROOT, Server, eventually
 
 HUB = "10.19.0.1"
 HOSTS = {"web-a": "10.19.0.11", "web-b": "10.19.0.12", "worker-a": "10.19.0.21", "worker-b": "10.19.0.22"}
 DATABASE_URL = f"postgresql://{cluster.NAME}@{HUB}/{cluster.NAME}"
 BALANCER = f"http://{HUB}:8080"
-KEY = "benchmark"
 AUTHORIZATION = {"Authorization": f"Bearer {KEY}"}
 WRITERS = 4
 
@@ -76,7 +75,7 @@ def postgresql(folder):
 
 
 def nginx(folder):
-    documented = Path(__file__).parents[2] / "docs/nginx.conf"
+    documented = ROOT / "docs/nginx.conf"
     (folder / "nginx.conf").write_text(f"daemon off; pid nginx.pid; events {{}} http {{ include {documented}; }}")
     return daemon(["nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"], signal.SIGTERM)
 
@@ -85,15 +84,20 @@ def client(url):
     return httpx.Client(base_url=url, headers=AUTHORIZATION, timeout=60, trust_env=False)
 
 
+def say(writer, text, user):
+    answer = writer.post(f"/api/v2/users/{user}/messages", json={"messages": [{"role": "user", "content": text}]})
+    return answer.raise_for_status().json()
+
+
 def push_milliseconds(write_to, listen_at, user):
     """From sending a write to one address until its frame arrives from another."""
     writer, times = client(write_to), []
-    say(writer, "Hello.", user).raise_for_status()
+    say(writer, "Hello.", user)
     stream = f"{listen_at.replace('http', 'ws')}/api/v2/users/{user}/stream?after=0"
     with connect(stream, additional_headers=AUTHORIZATION, proxy=None) as socket:
         for number in range(50):
             started = time.perf_counter()
-            (message_id,) = say(writer, f"Message {number}.", user).json()["message_ids"]
+            (message_id,) = say(writer, f"Message {number}.", user)["message_ids"]
             while json.loads(socket.recv(30)).get("id") != message_id:
                 pass
             times.append((time.perf_counter() - started) * 1000)
@@ -118,11 +122,11 @@ def blobs_in_events(user):
     reader, counts, page = client(BALANCER), Counter(), f"/api/v2/users/{user}/events"
     reader.post(f"/api/v2/users/{user}/flush", json={"wait": False}).raise_for_status()
 
-    def is_flushed():
-        buffer = reader.get(f"/api/v2/users/{user}/status").json()["buffer"]
-        return buffer["idle"] + buffer["processing"] == 0
+    def is_settled():
+        status = reader.get(f"/api/v2/users/{user}/status").json()
+        return status["buffer"]["idle"] + status["buffer"]["processing"] + status["unembedded"] == 0
 
-    eventually(lambda: is_flushed() and is_embedded(reader, user))
+    eventually(is_settled)
     while page:
         events = reader.get(page).raise_for_status().json()
         counts.update(blob_id for event in events["results"] for blob_id in event["blob_ids"])
@@ -131,16 +135,15 @@ def blobs_in_events(user):
 
 
 def demonstrate(prefix, folder, stack):
-    def start(name):
-        options = ("--only", name.partition("-")[0], "--host", HOSTS[name], "--port", 8019)
-        inside = ("ip", "netns", "exec", f"{prefix}-{name}")
-        return Serve(folder / name, *options, prefix=inside, DATABASE_URL=DATABASE_URL, ACCESS_TOKEN=KEY)
+    def host_named(name):
+        where = {"host": HOSTS[name], "port": 8019, "prefix": ("ip", "netns", "exec", f"{prefix}-{name}")}
+        return Server(folder / name, "--only", name.partition("-")[0], **where, database_url=DATABASE_URL)
 
     stack.enter_context(postgresql(folder / "postgres"))
     stack.enter_context(nginx(folder))
     eventually(lambda: psycopg.pq.PGconn.ping(DATABASE_URL.encode()) == psycopg.pq.Ping.OK)
-    hosts = {name: stack.push(start(name)) for name in HOSTS}
-    migrated = sum("database migrations" in host.__enter__().output for host in hosts.values())
+    hosts = {name: stack.push(host_named(name).launch()) for name in HOSTS}
+    migrated = sum("database migrations" in host.wait_until_ready().log for host in hosts.values())
     across = push_milliseconds(hosts["web-a"].url, hosts["web-b"].url, "ada")
     balanced = push_milliseconds(BALANCER, BALANCER, "grace")
 
@@ -148,34 +151,35 @@ def demonstrate(prefix, folder, stack):
     with ThreadPoolExecutor(WRITERS) as pool:
         writers = [pool.submit(write_until, done, user) for user in users]
         try:
-            for name, host in hosts.items():
+            for host in hosts.values():
                 time.sleep(2)
                 host.stop()
-                stack.enter_context(start(name))
+                host.start()
         finally:
             done.set()
     acknowledged = [blob_id for writer in writers for blob_id in writer.result()[0]]
     events = sum(map(blobs_in_events, users), Counter())
 
-    print("| Measure | Result |\n|---|---|")
-    print(f"| Hosts that migrated, of {len(HOSTS)} started together | {migrated} |")
-    print(f"| Write to one web host until its push from the other, p50 | {across:.1f} ms |")
-    print(f"| The same through nginx, p50 | {balanced:.1f} ms |")
-    print(f"| Writes acknowledged while all {len(HOSTS)} hosts restarted in turn | {len(acknowledged)} |")
-    print(f"| Of those, in exactly one event | {sum(events[blob_id] == 1 for blob_id in acknowledged)} |")
-    print(f"| Requests that a client had to repeat | {sum(writer.result()[1] for writer in writers)} |")
+    rows = {
+        f"Hosts that migrated, of {len(HOSTS)} started together": migrated,
+        "Write to one web host until its push from the other, p50 ms": across,
+        "The same through nginx": balanced,
+        f"Writes acknowledged while all {len(HOSTS)} hosts restarted in turn": len(acknowledged),
+        "Of those, in exactly one event": sum(events[blob_id] == 1 for blob_id in acknowledged),
+        "Requests that a client had to repeat": sum(writer.result()[1] for writer in writers),
+    }
+    print_table(["Measure", "Result"], rows.items(), digits=1)
     return migrated == 1 and events == Counter(acknowledged)
 
 
-def main():
-    if len(sys.argv) > 1:
-        with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-            return 0 if demonstrate(sys.argv[1], Path(folder), stack) else 1
-    subprocess.run([sys.executable, "-m", "memobase.cli", "download"], check=True, stdout=subprocess.DEVNULL)
+def inside_the_hub(prefix):
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        sys.exit(not demonstrate(prefix, Path(folder), stack))
+
+
+def run(options):
+    subprocess.run([*MEMOBASE, "download"], check=True, stdout=subprocess.DEVNULL)
     prefix = f"memobase-{os.getpid()}"
+    code = f"from {__name__} import inside_the_hub; inside_the_hub({prefix!r})"
     with network(prefix):
-        return subprocess.call(["ip", "netns", "exec", f"{prefix}-hub", sys.executable, "-m", __spec__.name, prefix])
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+        sys.exit(subprocess.call(["ip", "netns", "exec", f"{prefix}-hub", sys.executable, "-c", code], cwd=ROOT))

@@ -1,17 +1,11 @@
-"""Time and peak memory of `memobase import-memobase`, then of exporting, importing and deleting its largest user.
-
-python -m tests.benchmarks.import_memobase [ROWS]
-"""
-
-import os
-import subprocess
-import sys
-import time
+"""Time and peak memory of `memobase import-memobase`, then of exporting and deleting its largest user."""
 
 from memobase.database import embedded
+from tests.benchmarks.measuring import print_table, run_command
 from tests.harness import Server, scratch_folder
 from tests.memobase_database import memobase_database
 
+SMALL = {"rows": 1000}
 USERS = 200
 LARGEST = "00000000-0000-4000-8000-000000000000"
 DELETE = f"""
@@ -59,30 +53,23 @@ def fill(old, rows):
     )
 
 
-def measure(server, label, *arguments):
-    command, log, start = [sys.executable, "-m", "memobase.cli", *arguments], server.folder / "log", time.monotonic()
-    with log.open("wb") as output:
-        process = subprocess.Popen(command, cwd=server.folder, env=server.environment, stdout=output, stderr=output)
-        _, status, used = os.wait4(process.pid, 0)
-    assert status == 0, log.read_text()[-3000:]
-    seconds, cpu = time.monotonic() - start, used.ru_utime + used.ru_stime
-    print(f"| {label} | {seconds:.1f} | {cpu:.1f} | {used.ru_maxrss / 1024:.0f} |", flush=True)
+def add_arguments(parser):
+    parser.add_argument("--rows", type=int, default=20_000)
 
 
-def main(rows=100_000):
+def run(options):
     with scratch_folder() as folder, embedded.running(folder / "data") as url, memobase_database(url) as old:
         server = Server(folder)
         server.command("migrate")
-        fill(old, rows)
-        print("| Command | Seconds | Its CPU seconds | Peak MB |\n|---|---|---|---|")
-        measure(server, "starting a command", "shell", "-c", "pass")
-        measure(server, f"import-memobase, {rows:,} rows of {USERS} users", "import-memobase", old.url)
-        measure(server, "the same again", "import-memobase", old.url)
-        measure(server, f"export, one user of {rows // 4:,} rows", "export", "user.jsonl", "--user", LARGEST)
-        measure(server, "deleting their 10 oldest messages, one by one", "shell", "-c", FORGET_MESSAGES)
-        measure(server, "deleting that user", "shell", "-c", DELETE)
-        measure(server, "import of that file", "import", "user.jsonl")
-
-
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+        fill(old, options.rows)
+        commands = {
+            "starting a command": ["shell", "-c", "pass"],
+            f"import-memobase, {options.rows:,} rows of {USERS} users": ["import-memobase", old.url],
+            "the same again": ["import-memobase", old.url],
+            f"export, one user of {options.rows // 4:,} rows": ["export", "user.jsonl", "--user", LARGEST],
+            "deleting their 10 oldest messages, one by one": ["shell", "-c", FORGET_MESSAGES],
+            "deleting that user": ["shell", "-c", DELETE],
+            "import of that file": ["import", "user.jsonl"],
+        }
+        rows = ([label, *run_command(server, *arguments)[:3]] for label, arguments in commands.items())
+        print_table(["Command", "Seconds", "Its CPU seconds", "Peak MB"], rows, digits=1)

@@ -1,18 +1,14 @@
-"""Speed and peak memory of `memobase import-chats`: python -m tests.benchmarks.imports [--megabytes 500]"""
+"""Speed and peak memory of `memobase import-chats`, from its start-up. No worker runs, so nothing is embedded."""
 
-import argparse
 import json
-import os
 import random
-import subprocess
-import sys
-import time
-from itertools import accumulate, count
+from itertools import accumulate
 
+from tests.benchmarks.measuring import print_table, run_command
 from tests.chat_files import START, chatgpt, chatgpt_node
-from tests.harness import clean_environment, scratch_folder
+from tests.harness import Server, scratch_folder
 
-MEMOBASE = [sys.executable, "-m", "memobase.cli"]
+SMALL = {"messages": 400, "megabytes": 5}
 TURNS = 20
 
 
@@ -34,46 +30,30 @@ def write_export(path, *, messages, answer_words, megabytes=0):
         file.write("]")
 
 
-def measure(label, path, messages, user, environment):
-    started = time.perf_counter()
-    process = subprocess.Popen(
-        [*MEMOBASE, "import-chats", path, "--user", user], env=environment, stdout=subprocess.DEVNULL
-    )
-    _, status, used = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - started
-    if status:
-        sys.exit("The import failed.")
-    peak = used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    cells = [
-        label,
-        f"{path.stat().st_size / 1e6:.0f}",
-        f"{messages:,}",
-        f"{seconds:.1f}",
-        f"{used.ru_utime + used.ru_stime:.1f}",
-    ]
-    print("| " + " | ".join([*cells, f"{messages / seconds:,.0f}", f"{peak:.0f}"]) + " |", flush=True)
+def add_arguments(parser):
+    parser.add_argument("--messages", type=int, default=10_000)
+    parser.add_argument("--megabytes", type=float, default=200, help="size of the largest export")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--messages", type=int, default=20_000)
-    parser.add_argument("--megabytes", type=int, default=500, help="size of the largest export")
-    options = parser.parse_args()
+def rows(server, options):
+    def measure(label, user):
+        ran = run_command(server, "import-chats", path, "--user", user)
+        return label, round(path.stat().st_size / 1e6), *ran[:3], round(options.messages / ran.seconds)
+
+    path = server.folder / "conversations.json"
+    for label, answer_words, megabytes in [
+        ("25-word messages", 25, 0),
+        ("250-word answers", 250, 0),
+        ("250-word answers and tool output", 250, options.megabytes),
+    ]:
+        write_export(path, messages=options.messages, answer_words=answer_words, megabytes=megabytes)
+        yield measure(label, user=label)
+    yield measure("The same again", user=label)
+
+
+def run(options):
     with scratch_folder() as folder:
-        environment = clean_environment() | {"MEMOBASE_DATA_DIR": str(folder / "data")}
-        subprocess.run([*MEMOBASE, "project", "list"], env=environment, check=True, capture_output=True)
-        print("The whole command is timed, from start-up. No worker runs, so nothing is embedded.\n")
-        print("| Export | MB | Messages | Seconds | CPU seconds | Messages a second | Peak MB |\n" + "|---" * 7 + "|")
-        path, users = folder / "conversations.json", map(str, count())
-        for label, answer_words, megabytes in [
-            ("25-word messages", 25, 0),
-            ("250-word answers", 250, 0),
-            ("250-word answers and tool output", 250, options.megabytes),
-        ]:
-            write_export(path, messages=options.messages, answer_words=answer_words, megabytes=megabytes)
-            measure(label, path, options.messages, user := next(users), environment)
-        measure("The same again", path, options.messages, user, environment)
-
-
-if __name__ == "__main__":
-    main()
+        server = Server(folder)
+        server.command("project", "list")
+        header = [f"{options.messages:,} messages", "MB", "Seconds", "CPU seconds", "Peak MB", "Messages a second"]
+        print_table(header, rows(server, options), digits=1)

@@ -1,4 +1,4 @@
-"""Send usual, ten times larger and excessive requests to a web process under a memory cap, and time them.
+"""Times of usual, ten times larger and excessive requests, to a web process under a memory cap.
 
 As root, it also fills the database's disk (a tmpfs of its own) and checks that no false success is answered.
 """
@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.benchmarks.locomo import print_table
+from tests.benchmarks.measuring import print_table
 from tests.harness import Server, eventually, scratch_folder
 
 CAP_BYTES = 2 * 2**30
@@ -58,7 +58,7 @@ def try_sizes():
         ada = server.user()
         ada.say("Warm up.")
         ada.search("warm")
-        [web] = [process for process in server.processes() if "memobase.cli.web" in process.cmdline()]
+        [web] = server.processes("cli.web")
         web.rlimit(psutil.RLIMIT_DATA, (CAP_BYTES, CAP_BYTES))
         rows = []
         for name, (route, make) in CASES.items():
@@ -92,7 +92,7 @@ def fill_the_disk(folder):
     print(f"Full disk: statuses {dict(statuses)}; resumed by itself; acknowledged writes lost: {len(lost)}")
 
 
-def main():
+def run(options):
     try_sizes()
     if os.geteuid() == 0:
         with scratch_folder() as folder:
@@ -101,7 +101,3 @@ def main():
                 fill_the_disk(folder)
             finally:
                 subprocess.run(["umount", "--lazy", folder], check=True)
-
-
-if __name__ == "__main__":
-    main()

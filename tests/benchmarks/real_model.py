@@ -1,12 +1,11 @@
 """Have a real model distil a short chat, and print each layer and the context that comes back.
 
-    python -m tests.benchmarks.real_model --gguf MODEL.gguf     # starts llama.cpp's `llama-server` from PATH
-    python -m tests.benchmarks.real_model --base-url URL --model NAME
+    python -m tests.benchmarks real_model --gguf MODEL.gguf     # starts llama.cpp's `llama-server` from PATH
+    python -m tests.benchmarks real_model --base-url URL --model NAME
 
 A small model shows that the plumbing and the guards work. It says nothing about quality.
 """
 
-import argparse
 import os
 import subprocess
 import time
@@ -48,7 +47,7 @@ def llama_server(gguf):
             process.terminate()
 
 
-def add_model_arguments(parser):
+def add_arguments(parser):
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--gguf", help="a model file for llama-server")
     source.add_argument("--base-url", help="any OpenAI-compatible endpoint; its key is read from LLM_API_KEY")
@@ -57,7 +56,7 @@ def add_model_arguments(parser):
 
 @contextmanager
 def model_settings(options):
-    """The server settings for the model that `add_model_arguments` named."""
+    """The server settings for the model that `add_arguments` named."""
     with llama_server(options.gguf) if options.gguf else nullcontext(options.base_url) as url:
         key = os.environ.get("LLM_API_KEY", "none")
         yield {"llm_base_url": url, "llm_api_key": key, "best_llm_model": options.model}
@@ -67,11 +66,9 @@ def is_settled(user):
     return not any(layer["backlog"] for layer in user.status()["layers"].values())
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    add_model_arguments(parser)
+def run(options):
     with (
-        model_settings(parser.parse_args()) as settings,
+        model_settings(options) as settings,
         scratch_folder() as folder,
         Server(folder, **settings) as server,
     ):
@@ -91,7 +88,3 @@ def main():
             raise SystemExit(
                 f"No distilled memory came back. Replies: {server.sql('SELECT reply FROM profiles_userevent')}"
             )
-
-
-if __name__ == "__main__":
-    main()

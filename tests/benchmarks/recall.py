@@ -1,6 +1,5 @@
-"""Evidence recall on LoCoMo over HTTP, with no LLM: by category, without each signal, held out, and in a context."""
+"""Evidence recall on LoCoMo with no LLM: by category, without each signal, held out, and in a context."""
 
-import argparse
 import time
 from dataclasses import dataclass
 from statistics import fmean, median
@@ -8,9 +7,10 @@ from statistics import fmean, median
 import numpy as np
 
 from tests.benchmarks import locomo
-from tests.benchmarks.locomo import print_table
+from tests.benchmarks.measuring import print_table
 from tests.harness import Server, scratch_folder
 
+SMALL = {"conversations": 1}
 DEPTHS = (5, 10, 20)
 # Ablations and refits reorder this many results of each question.
 POOL = 150
@@ -112,23 +112,21 @@ def in_context(questions, max_tokens=1000):
     print_table(["Context budget", "Evidence inside", "Mean tokens used"], [row])
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_arguments(parser):
     locomo.add_data_argument(parser)
+    parser.add_argument("--conversations", type=int, help="only the first so many")
     parser.add_argument("--rerank", action="store_true", help="also measure the reranker, which takes over a minute")
     parser.add_argument("--embedding-model", default="", help="another local model")
-    options = parser.parse_args()
+
+
+def run(options):
     with scratch_folder() as folder, Server(folder, embedding_model=options.embedding_model) as server:
-        questions = load(server, options.data)
+        questions = load(server, conversations := options.data[: options.conversations])
         by_category(questions, "Defaults")
         names, shares, gains = explained(questions)
         ablation(names, shares, gains)
-        if len(options.data) > 1:
+        if len(conversations) > 1:
             held_out(questions, shares, gains)
         in_context(questions)
         if options.rerank:
             by_category(questions, "Reranked", rerank=True)
-
-
-if __name__ == "__main__":
-    main()

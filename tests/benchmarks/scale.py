@@ -1,22 +1,21 @@
-"""A million messages over 10,000 users: latency, throughput at 16 connections, index use, and flushes a second."""
+"""A million messages over 10,000 users: latency, throughput, use of indexes, and flushes a second."""
 
-import argparse
 import random
 import time
-from concurrent.futures import ThreadPoolExecutor
-from http.client import HTTPConnection
 from itertools import cycle, islice
 
+from memobase.database import embedded
 from tests.benchmarks import locomo
-from tests.benchmarks.interfaces import post
-from tests.benchmarks.search import milliseconds, percentiles
-from tests.benchmarks.startup import megabytes
-from tests.harness import KEY, Server, eventually, scratch_folder
+from tests.benchmarks.clients import rest_v2, send_all, v2_request
+from tests.benchmarks.measuring import CONNECTIONS, memory_of, print_table
+from tests.harness import Server, eventually, scratch_folder
 from tests.model_server import ModelServer, op, reply
 
+SMALL = {"users": 300, "requests": 100, "workers": ["1x4"]}
 ITEMS_PER_USER = 100
 TEMPLATES = 10
-BIG_TABLES = ["blobs_message", "blobs_generalblob", "profiles_indexentry", "buffer_bufferzone", "memobase_change"]
+# An idle connection reports what it has read within ten seconds.
+REPORTING_SECONDS = 11
 # How each table's rows change in a copy. `t` is the template's row, and `u` the user who gets the copy.
 NEW_ID = "md5(u.id || t.{}::text)::uuid"
 COPIES = {
@@ -26,6 +25,13 @@ COPIES = {
     "profiles_indexentry": {"id": "nextval('profiles_indexentry_id_seq')", "message_id": NEW_ID.format("message_id")},
     "memobase_change": {"id": "nextval('memobase_change_id_seq')", "item_id": NEW_ID.format("item_id")},
 }
+
+
+def add_arguments(parser):
+    locomo.add_data_argument(parser)
+    parser.add_argument("--users", type=int, default=10_000)
+    parser.add_argument("--requests", type=int, default=1000, help="of each kind at 16 connections, and 30%% alone")
+    parser.add_argument("--workers", nargs="*", default=["1x16", "2x16", "4x16", "4x32"], help="processes x threads")
 
 
 def populate(server, turns, users):
@@ -52,66 +58,62 @@ def populate(server, turns, users):
     server.sql("CHECKPOINT")
 
 
-def drive(server, requests, connections):
-    """Milliseconds of each (user, route, body), and requests a second."""
-
-    def run(share):
-        connection, times = HTTPConnection("127.0.0.1", server.port), []
-        for user, route, body in share:
-            started = time.perf_counter()
-            response = post(connection, f"/api/v2/users/{user}/{route}", KEY, body).getresponse()
-            answer = response.read()
-            times.append((time.perf_counter() - started) * 1000)
-            assert response.status < 300, answer
-        return times
-
-    started = time.perf_counter()
-    with ThreadPoolExecutor(connections) as threads:
-        shares = list(threads.map(run, [requests[first::connections] for first in range(connections)]))
-    return [value for share in shares for value in share], round(len(requests) / (time.perf_counter() - started))
+def scans(server):
+    """The rows of each large table that sequential scans have read so far."""
+    listing = "SELECT relname, seq_tup_read FROM pg_stat_user_tables WHERE relname = ANY(%s)"
+    return dict(server.sql(listing, [[*COPIES, "memobase_enduser"]]))
 
 
-def said(text):
-    return {"messages": [{"role": "user", "content": text}]}
+def scanned_between(phase, before, after):
+    rows = [[phase, f"`{table}`", read] for table in sorted(after) if (read := after[table] - before[table])]
+    return rows or [[phase, "none", 0]]
 
 
-def measure_reads_and_writes(data, users):
-    turns = [turn for conversation in data for turn in conversation["turns"]]
-    questions = cycle(question["question"] for conversation in data for question in conversation["questions"])
-    texts, chance = cycle(turn["text"] for turn in turns), random.Random(0)
+def latencies(server, options, queries):
+    texts, chance = cycle(turn["text"] for turn in locomo.turns_of(options.data)), random.Random(0)
     makers = {
-        "search": lambda: {"query": next(questions)},
-        "context": lambda: {"query": next(questions)},
-        "messages": lambda: said(next(texts)),
-        "memories": lambda: {"content": next(texts)},
+        "Search": lambda user: v2_request(user, "search", next(queries)),
+        "Context": lambda user: v2_request(user, "context", next(queries)),
+        "Record a message": lambda user: v2_request(user, "write", next(texts)),
+        "Write a memory": lambda user: ("POST", f"/api/v2/users/{user}/memories", {"content": next(texts)}),
     }
-    scanned = "SELECT sum(seq_tup_read)::bigint FROM pg_stat_user_tables WHERE relname = ANY(%s)"
-    with scratch_folder() as folder, Server(folder) as server:
-        populate(server, turns, users)
-        # Plans made while the tables were tiny, and statistics not yet reported, go with their connections.
-        server.stop()
-        server.start()
-        [(scanned_before,)], rows = server.sql(scanned, [BIG_TABLES]), []
-        for route, make in makers.items():
-            requests = [(f"u{chance.randrange(users)}", route, make()) for _ in range(1300)]
-            times, _ = drive(server, requests[:300], 1)
-            rows.append([f"POST /{route}", percentiles(times), drive(server, requests[300:], 16)[1]])
-        locomo.print_table(["A random user each time", "p50 / p95 ms", "A second at 16 connections"], rows)
-        eventually(lambda: not server.sql("SELECT FROM profiles_indexentry WHERE embedder = '' LIMIT 1"), 300, 1)
+    for name, make in makers.items():
+        requests = [make(f"u{chance.randrange(options.users)}") for _ in range(options.requests * 13 // 10)]
+        alone = send_all(server, requests[options.requests :])
+        yield name, alone, send_all(server, requests[: options.requests], CONNECTIONS).rate
+        eventually(server.is_idle, 300, 0.5)
 
-        ada, bodies = server.user("u0"), [{"query": question} for question in islice(questions, 600)]
-        quiet = percentiles(milliseconds(ada, "search", bodies[:300]))
-        locomo.send(importer := server.user(), turns)
-        busy = percentiles(milliseconds(ada, "search", bodies[300:]))
-        assert importer.status()["unembedded"], "the import was embedded before the searches ended"
-        print(f"Search p50 / p95 ms: {quiet} quiet, {busy} while an import is embedded")
-        [(size,)] = server.sql("SELECT pg_size_pretty(pg_database_size(current_database()))")
-        print(f"Database: {size}. Memory of all processes: {megabytes(server.processes()):.0f} MB")
-        server.stop()
-        server.start()
-        print(
-            f"Rows of large tables read without an index: {server.sql(scanned, [BIG_TABLES])[0][0] - scanned_before}\n"
-        )
+
+def search_during_an_import(server, options, queries):
+    def search():
+        return rest_v2(server.user("u0"), "search", islice(queries, options.requests * 3 // 10))
+
+    quiet = search()
+    locomo.send(importer := server.user(), locomo.turns_of(options.data))
+    busy = search()
+    assert importer.status()["unembedded"], "the import was embedded before the searches ended"
+    print(f"One user's search, p50 / p95 ms: {quiet} quiet, and {busy} while an import is embedded.\n")
+
+
+def reads_and_writes(options):
+    queries = locomo.distinct_queries(options.data)
+    # The database outlives each server, whose connections report their scans as they close.
+    with scratch_folder() as folder, embedded.running(folder / "data"):
+        with Server(folder) as server:
+            populate(server, locomo.turns_of(options.data), options.users)
+        loaded = scans(server)
+        with Server(folder) as server:
+            time.sleep(3)  # For the worker to start, and queue its checks.
+            eventually(lambda: not server.sql("SELECT FROM memobase_job WHERE claim IS NOT NULL"), 300, 0.5)
+            time.sleep(REPORTING_SECONDS)
+            started = scans(server)
+            header = ["A random user each time", "p50 / p95 ms", f"A second at {CONNECTIONS} connections"]
+            print_table(header, latencies(server, options, queries))
+            search_during_an_import(server, options, queries)
+            [(size,)] = server.sql("SELECT pg_size_pretty(pg_database_size(current_database()))")
+            print(f"{options.users * ITEMS_PER_USER:,} messages take {size}. Memory (PSS): {memory_of(server)}.\n")
+        rows = scanned_between("Start-up", loaded, started) + scanned_between("Requests", started, scans(server))
+        print_table(["Phase", "Large table read without an index", "Rows"], rows)
 
 
 def flushes_a_second(workers, threads):
@@ -120,8 +122,8 @@ def flushes_a_second(workers, threads):
     settings["layers_delay"] = 3600
     with ModelServer() as model, scratch_folder() as folder, Server(folder, "--only", "web", **settings) as web:
         model.default = lambda call: time.sleep(1) or reply(op("add", 1, call.lines[0][2]))
-        drive(web, [(f"u{n}", "messages", said(f"I own {n} bees.")) for n in range(count)], 4)
-        drive(web, [(f"u{n}", "flush", {}) for n in range(count)], 4)
+        send_all(web, [v2_request(f"u{n}", "write", f"I own {n} bees.") for n in range(count)], 4)
+        send_all(web, [("POST", f"/api/v2/users/u{n}/flush", {}) for n in range(count)], 4)
         settings |= {"database_url": web.database_url, "llm_base_url": model.url, "data_dir": folder / "worker"}
         with Server(folder, "--only", "worker", "--workers", str(workers), **settings):
             eventually(lambda: web.sql("SELECT count(*) FROM profiles_userevent") == [(count,)], 300, 0.5)
@@ -130,18 +132,7 @@ def flushes_a_second(workers, threads):
     return round(count / 2 / (ends[3 * count // 4] - ends[count // 4]))
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    locomo.add_data_argument(parser)
-    parser.add_argument("--users", type=int, default=10_000)
-    options = parser.parse_args()
-    measure_reads_and_writes(options.data, options.users)
-    rows = [
-        [workers, threads, flushes_a_second(workers, threads)]
-        for workers, threads in ((1, 16), (2, 16), (4, 16), (4, 32))
-    ]
-    locomo.print_table(["Workers", "Threads each", "Flushes a second"], rows)
-
-
-if __name__ == "__main__":
-    main()
+def run(options):
+    reads_and_writes(options)
+    rows = ([shape, flushes_a_second(*map(int, shape.split("x")))] for shape in options.workers)
+    print_table(["Workers x threads in each", "Flushes a second, with a model that takes 1 s"], rows)

@@ -3,7 +3,6 @@
 Each client keeps its own ledger of what was acknowledged. At the end the ledgers are set against the server.
 """
 
-import argparse
 import json
 import random
 import threading
@@ -18,11 +17,12 @@ import psycopg
 from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 
-from tests.benchmarks.locomo import print_table
+from tests.benchmarks.measuring import print_table
 from tests.following import stream_url
 from tests.harness import Server, eventually, is_running, scratch_folder
 from tests.model_server import ModelServer, echo, error
 
+SMALL = {"seeds": [1], "seconds": 10, "users": 2}
 MODEL_TIMEOUT_SECONDS = 8
 REQUEUE = """
 from buffer.flushing import requeue
@@ -119,8 +119,7 @@ class Saboteur:
 
     def kill_one(self, words):
         with suppress(psutil.NoSuchProcess, IndexError, FileNotFoundError):
-            matching = [p for p in self.server.processes() if words in " ".join(p.cmdline())]
-            self.chance.choice(sorted(matching, key=lambda process: process.pid)).kill()
+            self.chance.choice(self.server.processes(words)).kill()
             return True
         return False
 
@@ -199,17 +198,14 @@ def soak(seed, seconds, users):
     return [seed, *figures, dict(faults) or "none"]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_arguments(parser):
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--seconds", type=int, default=600)
     parser.add_argument("--users", type=int, default=12)
-    options = parser.parse_args()
+
+
+def run(options):
     rows = [soak(seed, options.seconds, options.users) for seed in options.seeds]
     header = ["Seed", "Kills", "Cuts", "Writes", "Frames", "503s", "Parked", "Settled in, s", "Faults"]
     print_table(header, rows)
     raise SystemExit(any(row[-1] != "none" for row in rows))
-
-
-if __name__ == "__main__":
-    main()

@@ -1,18 +1,15 @@
-"""Time and peak memory of `memobase upkeep`: python -m tests.benchmarks.upkeep [--memories 1000000]
+"""Time and peak memory of `memobase upkeep`.
 
 Of every hundred memories, ten have expired, five are about to and matter, and one has lost its index entry. Each has a
 version, a vector and a line in the change log, half of which are old.
 """
 
-import argparse
-import os
-import subprocess
-import sys
-import time
+import re
 
-from tests.benchmarks.locomo import print_table
+from tests.benchmarks.measuring import print_table, run_command
 from tests.harness import Server, scratch_folder
 
+SMALL = {"memories": 2000}
 FILL = [
     """INSERT INTO memobase_enduser (project_id, external_id, timezone, seq, pruned_seq, revision, removal_revision,
            created_at, updated_at)
@@ -50,22 +47,16 @@ FILL = [
 
 
 def measure(server, label, *arguments):
-    started = time.perf_counter()
-    command = [sys.executable, "-m", "memobase.cli", "upkeep", *arguments]
-    with subprocess.Popen(command, env=server.environment, cwd=server.folder, stdout=subprocess.PIPE) as process:
-        counts = [line.decode().strip().split(maxsplit=1) for line in process.stdout if line.strip()[:1].isdigit()]
-        _, status, used = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("Upkeep failed.")
-    peak = used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
-    done = "; ".join(f"{name}: {count}" for count, name in counts if count != "0")
-    return [label, f"{time.perf_counter() - started:.1f}", f"{peak:.0f}", done or "nothing"]
+    ran = run_command(server, "upkeep", *arguments)
+    counts = [line.split(maxsplit=1) for line in ran.output.splitlines() if re.match(r" *[1-9][\d,]* ", line)]
+    return [label, ran.seconds, ran.peak_megabytes, "; ".join(f"{name}: {count}" for count, name in counts) or "none"]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def add_arguments(parser):
     parser.add_argument("--memories", type=int, default=100_000)
-    options = parser.parse_args()
+
+
+def run(options):
     users = max(options.memories // 1000, 1)
     with scratch_folder() as folder, Server(folder, "--only", "web") as server:
         for statement in FILL:
@@ -74,8 +65,4 @@ def main():
         server.sql("VACUUM ANALYZE")
         print(f"{options.memories:,} memories of {users:,} users. The peak is the command's, without PostgreSQL.\n")
         runs = [measure(server, "Dry run", "--dry-run"), measure(server, "Upkeep"), measure(server, "Again")]
-        print_table(["Run", "Seconds", "Peak MB", "Rows"], runs)
-
-
-if __name__ == "__main__":
-    main()
+        print_table(["Run", "Seconds", "Peak MB", "Rows"], runs, digits=1)

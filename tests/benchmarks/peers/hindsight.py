@@ -3,6 +3,7 @@
 import re
 from datetime import datetime
 
+from tests.benchmarks.large_users import SESSION_MESSAGES, corpus
 from tests.benchmarks.peers.system import (
     EMBEDDER,
     ONNX_EMBEDDER,
@@ -12,7 +13,6 @@ from tests.benchmarks.peers.system import (
     indexes_rebuilt,
     with_speaker,
 )
-from tests.benchmarks.search import SESSION_MESSAGES, corpus
 from tests.harness import eventually
 
 FILL = (

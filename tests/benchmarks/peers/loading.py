@@ -3,11 +3,12 @@
 import pickle
 import sys
 import time
-from itertools import groupby
+from functools import partial
 
 from memobase.embeddings import LocalEmbedder
+from tests.benchmarks import locomo
+from tests.benchmarks.large_users import embedded_sentences
 from tests.benchmarks.peers.system import EMBEDDER
-from tests.benchmarks.search import embedded_sentences
 
 
 def sentences_of(conversations, work_dir):
@@ -17,22 +18,10 @@ def sentences_of(conversations, work_dir):
     return pickle.loads(path.read_bytes())
 
 
-def sessions_of(turns):
-    """(session, its turns, the same as messages) of each session."""
-    for session, grouped in groupby(turns, lambda turn: turn["session"]):
-        said = list(grouped)
-        yield (
-            str(session),
-            said,
-            [{"role": "user", "name": t["speaker"], "content": t["text"], "at": t["at"]} for t in said],
-        )
-
-
 def send(system, turns):
     """Through the system's API, a call a session. Returns the user, and the turn that each id stands for."""
-    user, turn_ids = system.new_user(), {}
-    for session, said, messages in sessions_of(turns):
-        turn_ids.update(zip(system.add(user, messages, session), (turn["id"] for turn in said), strict=True))
+    user = system.new_user()
+    turn_ids = locomo.record(partial(system.add, user), turns)
     system.wait_until_embedded()
     return user, turn_ids
 

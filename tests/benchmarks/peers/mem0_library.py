@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from uuid import uuid4
 
+from tests.benchmarks.large_users import corpus
 from tests.benchmarks.peers.system import (
     DEPTH,
     ONNX_EMBEDDER,
@@ -14,7 +15,6 @@ from tests.benchmarks.peers.system import (
     indexes_rebuilt,
     with_speaker,
 )
-from tests.benchmarks.search import corpus
 
 
 def payload(text):
@@ -25,6 +25,9 @@ class Mem0(System):
     name = "mem0"
     requirements = ("mem0ai==2.2.1", "fastembed", "psycopg[binary,pool]", "fastapi", "uvicorn[standard]")
 
+    # With no index scans it is the same search, over every row. Its words are found by a bitmap scan.
+    exact_scan = (("PGOPTIONS", "-c enable_indexscan=off"),)
+
     def command(self, model_url):
         # With no model, its client points at the wrapper itself, so that no call can leave the machine.
         arguments = [str(self.port), self.database_url, ONNX_EMBEDDER, model_url or f"http://127.0.0.1:{self.port}"]
@@ -34,7 +37,7 @@ class Mem0(System):
 
     def library(self, user, method, **arguments):
         answer = self.call("POST", f"/{user}/{method}", arguments)
-        self.inner_seconds.append(answer["seconds"])
+        self.times[f"{self.name} in process"].append(answer["seconds"] * 1000)
         return answer.get("results")
 
     def create_user(self, user):
@@ -45,9 +48,9 @@ class Mem0(System):
         return [added["id"] for added in self.library(user, "add", messages=shaped, user_id=user, infer=False)]
 
     def search(self, user, query):
-        return [
-            found["id"] for found in self.library(user, "search", query=query, top_k=DEPTH, filters={"user_id": user})
-        ]
+        results = self.library(user, "search", query=query, top_k=DEPTH, filters={"user_id": user})
+        assert all(found["user_id"] == user for found in results)
+        return [found["id"] for found in results]
 
     def fill(self, user, size, sentences):
         """The first message goes through `add`. The others copy its row, with their own text and vector."""

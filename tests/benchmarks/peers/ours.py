@@ -4,10 +4,10 @@ import time
 from contextlib import contextmanager
 
 from memobase.embeddings import LocalEmbedder
-from tests.benchmarks import cost, search
+from tests.benchmarks import cost, large_users
 from tests.benchmarks.peers.system import DEPTH, EMBEDDER, System
 from tests.benchmarks.real_model import is_settled
-from tests.harness import KEY, ROOT, Server, eventually
+from tests.harness import ROOT, Server, eventually
 
 LAYERS = ["tidy", "scenes", "persona"]
 
@@ -15,7 +15,6 @@ LAYERS = ["tidy", "scenes", "persona"]
 class Memobase(System):
     name = "Memobase"
     requirements = (ROOT,)  # Installed only to be weighed: the server runs from the checkout.
-    headers = (("Authorization", f"Bearer {KEY}"),)
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
@@ -45,7 +44,7 @@ class Memobase(System):
             time.sleep(0.002)
 
     def fill(self, user, size, sentences):
-        search.fill(self.server, self.server.user(user), size, sentences, LocalEmbedder(EMBEDDER))
+        large_users.fill(self.server.user(user), size, sentences, LocalEmbedder(EMBEDDER))
 
     def converse(self, user, messages, session):
         self.add(user, [{"role": m["role"], "content": m["content"]} for m in messages], session)

@@ -1,6 +1,5 @@
 """What the systems under test share: an environment, a database on the one server, and a timed HTTP client."""
 
-import http.client
 import json
 import re
 import secrets
@@ -8,13 +7,15 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import closing, contextmanager
+from collections import defaultdict
+from contextlib import contextmanager
 
 import psutil
 import psycopg
 from pgvector.psycopg import register_vector
 
 from memobase.tokens import clip
+from tests.benchmarks.measuring import Connection
 from tests.harness import clean_environment, eventually, free_port
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -62,7 +63,8 @@ class System:
 
     name: str
     requirements: tuple
-    headers: tuple = ()
+    # Variables that switch its approximate index off, if it has one that we can check.
+    exact_scan: tuple = ()
 
     def __init__(self, work_dir, socket_folder):
         self.folder = work_dir / self.name.lower()
@@ -71,7 +73,7 @@ class System:
         self.database_name, self.socket_folder = f"peer_{self.name.lower()}", socket_folder
         self.loaded_file = self.folder / "loaded.json"
         self.loaded = json.loads(self.loaded_file.read_text()) if self.loaded_file.exists() else {}
-        self.seconds, self.inner_seconds = [], []
+        self.times = defaultdict(list)
 
     def note_loaded(self, key, value):
         self.loaded[key] = value
@@ -104,7 +106,7 @@ class System:
         return psycopg.connect(self.database_url, autocommit=True)
 
     @contextmanager
-    def running(self, model_url=None, loading=False):
+    def running(self, model_url=None, loading=False, variables=()):
         """Yields the server's process id once it listens."""
         self.port, log_path = free_port(), self.folder / "server.log"
         command, settings = self.command(model_url)
@@ -114,7 +116,7 @@ class System:
             with socket.socket() as probe:
                 return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
-        environment = clean_environment() | settings | {"HF_HUB_DISABLE_TELEMETRY": "1"}
+        environment = clean_environment() | settings | dict(variables) | {"HF_HUB_DISABLE_TELEMETRY": "1"}
         with (
             log_path.open("w") as log,
             subprocess.Popen(command, cwd=self.folder, env=environment, stdout=log, stderr=log) as process,
@@ -128,22 +130,19 @@ class System:
     @contextmanager
     def serving(self, **options):
         with self.running(**options) as pid, self.database() as self.watcher:
-            self.process, self.last_call = psutil.Process(pid), 0
-            with closing(http.client.HTTPConnection("127.0.0.1", self.port)) as self.connection:
-                yield
+            self.process, self.connection, self.last_call = psutil.Process(pid), Connection(self.port), 0
+            yield
+            self.connection.close()
 
-    def call(self, method, path, body=None):
-        """Appends the time from the request to the last byte of its answer to `seconds`."""
+    def call(self, method, path, body):
+        """Notes the milliseconds from the request to the last byte of its answer in `times`."""
         if time.perf_counter() - self.last_call > IDLE_SECONDS:
             self.connection.close()
-        headers = {"Content-Type": "application/json", **dict(self.headers)}
+            self.connection = Connection(self.port)
         started = time.perf_counter()
-        self.connection.request(method, path, None if body is None else json.dumps(body).encode(), headers)
-        response = self.connection.getresponse()
-        content = response.read()
+        content = self.connection.call(method, path, body)
         self.last_call = time.perf_counter()
-        self.seconds.append(self.last_call - started)
-        assert response.status < 300, f"{self.name}: {response.status} {content[:500]}"
+        self.times[self.name].append((self.last_call - started) * 1000)
         return json.loads(content)
 
     def new_user(self):
