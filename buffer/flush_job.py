@@ -2,8 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from datetime import timedelta
 
 from django.db import InterfaceError, OperationalError
@@ -49,8 +48,7 @@ def flush(lease: Lease) -> float | None:
             return quiet_in
         removals = _removal_revision(lease)
         try:
-            with _telling_fault_from_outage(lease, batch):
-                _distil_and_commit(lease, batch)
+            _attempt(lease, batch)
             lease.failures = failures = 0
         except TooSlow:
             # A backlog makes the largest batches, and a slow model might never get through one.
@@ -79,19 +77,20 @@ def _next_batch(lease: Lease) -> list[BufferZone]:
     return batch
 
 
-@contextmanager
-def _telling_fault_from_outage(lease: Lease, batch: Sequence[BufferZone]) -> Iterator[None]:
+def _attempt(lease: Lease, batch: Sequence[BufferZone]) -> None:
     """No answer is the batch's own fault only if the model answers a harmless one just before it and just after."""
-    is_overdue = lease.failures and now() - batch[0].updated_at > SUSPECT_AFTER
-    if not (config.has_llm and (is_overdue or lease.failures >= SUSPECT_AFTER_FAILURES)):
-        yield
-        return
-    check_model(lease.user.project)
+    is_overdue = lease.failures > 0 and now() - batch[0].updated_at > SUSPECT_AFTER
     try:
-        yield
-    except Unanswered as failure:
-        check_model(lease.user.project, times=CHECKS_BEFORE_BLAME)
-        raise BadReply("The model's endpoint gives no answer to this request alone.", str(failure)) from None
+        _distil_and_commit(lease, batch)
+    except Unanswered:
+        if not is_overdue and lease.failures < SUSPECT_AFTER_FAILURES:
+            raise
+        check_model(lease.user.project)
+        try:
+            _distil_and_commit(lease, batch)
+        except Unanswered as again:
+            check_model(lease.user.project, times=CHECKS_BEFORE_BLAME)
+            raise BadReply("The model's endpoint gives no answer to this request alone.", str(again)) from None
 
 
 def _still_queued(batch: Sequence[BufferZone]) -> QuerySet[BufferZone]:

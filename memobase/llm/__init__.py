@@ -1,6 +1,6 @@
 """The operator's language model."""
 
-from memobase.llm.asking import CHECKS_BEFORE_BLAME, Answer, ask, check, require_model, strict_object
+from memobase.llm.asking import CHECKS_BEFORE_BLAME, Answer, ask, check, strict_object
 from memobase.llm.dialect import Question
 from memobase.llm.endpoint import client_options
 from memobase.llm.failures import BadReply, CutOff, ModelUnavailable, Overflow, TooSlow, Unanswered
@@ -18,6 +18,5 @@ __all__ = [
     "ask",
     "check",
     "client_options",
-    "require_model",
     "strict_object",
 ]

@@ -38,7 +38,7 @@ def ask(
     model: str | None = None,
 ) -> Answer:
     """One JSON object with at least the schema's first key. Usage is counted, and the quota is checked first."""
-    require_model(project)
+    _require_model(project)
     model, question = model or config.best_llm_model, Question(system, prompt, schema, example)
     try:
         text = complete(project, model, question)
@@ -54,7 +54,7 @@ def ask(
     return Answer(json_object_in(text, next(iter(schema["properties"]))), text)
 
 
-def require_model(project: Project) -> None:
+def _require_model(project: Project) -> None:
     if not config.has_llm:
         raise ModelUnavailable("No model is set. Set MEMOBASE_LLM_API_KEY or MEMOBASE_LLM_BASE_URL.")
     try:

@@ -50,7 +50,6 @@ def distil(user: EndUser, namespace: str, messages: Sequence[Message], *, failed
 
 def check_model(project: Project, times: int = 1) -> None:
     """Have the model distil the worked example. Raises ModelUnavailable if it cannot."""
-    llm.require_model(project)
     rules = rules_of(project)
     question = llm.Question(prompt.instructions(rules), "", prompt.schema(rules), prompt.example(rules))
     llm.check(project, like=question, times=times)
