@@ -153,7 +153,9 @@ def test_a_memory_stays_hidden_while_the_model_is_down(cast, marker):
     assert contents(cast) == ["I row a lot."]
 
 
-@pytest.mark.parametrize("failure", [lambda call: call.prompt, lambda call: error(502, call.prompt)])
+@pytest.mark.parametrize(
+    "failure", [lambda call: call.prompt, lambda call: error(502, call.section("KNOWN").split()[-1])]
+)
 def test_a_failed_attempt_does_not_keep_a_deleted_memory(cast, marker, failure):
     memory = create_memory(cast.access, cast.user, NewMemory(content=marker, topic="pets", sub_topic="dog"))
     say(cast, "My dog is ill.")

@@ -53,12 +53,16 @@ def read_completion(body: Any) -> Completion:
             text=storable(_text_of(message)),
             refusal=storable(message.get("refusal") or "") if is_refused else None,
             is_cut_off=ending in _CUT_OFF,
-            input_tokens=max(int(counts.get("prompt_tokens") or 0), 0),
-            output_tokens=max(int(counts.get("completion_tokens") or 0), 0),
+            input_tokens=_count(counts.get("prompt_tokens")),
+            output_tokens=_count(counts.get("completion_tokens")),
             is_from_ollama=body.get("system_fingerprint") == "fp_ollama",
         )
-    except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
+    except (AttributeError, LookupError, TypeError):
         raise Rejected(200, "The model's endpoint did not answer with a chat completion.") from None
+
+
+def _count(tokens: Any) -> int:
+    return tokens if isinstance(tokens, int) and 0 < tokens < 2**31 else 0
 
 
 def _text_of(message: dict[str, Any]) -> str:

@@ -28,6 +28,8 @@ CONNECT_SECONDS = 10
 MAYBE_OUR_TEXT = (400, 403, 422, 500)
 # A gateway gave up waiting for the model. 524 is Cloudflare's.
 GAVE_UP = (408, 504, 524)
+# A complaint that shares this many characters in a row with the prompt is taken to quote it.
+QUOTE_LENGTH = 20
 
 
 @dataclass
@@ -114,7 +116,7 @@ def _post(model: _Model, request: dict[str, Any], tokens: int) -> Any:
                 if chunk.isspace() and time.monotonic() - started > seconds:
                     raise TimeoutError
     except openai.APIStatusError as error:
-        raise _failure(model, error.status_code, error.body, error.response.headers) from None
+        raise _failure(model, request, error.status_code, error.body, error.response.headers) from None
     except (openai.APIConnectionError, httpx2.RequestError, TimeoutError):
         if time.monotonic() - started < seconds:
             raise Unanswered("The model's endpoint cannot be reached.") from None
@@ -127,23 +129,27 @@ def _post(model: _Model, request: dict[str, Any], tokens: int) -> Any:
         return None
     if reported := error_in(body):
         code = str(reported.get("code")) if isinstance(reported, dict) else ""
-        raise _failure(model, int(code) if code in map(str, range(400, 600)) else 500, reported, response.headers)
+        status = int(code) if code in map(str, range(400, 600)) else 500
+        raise _failure(model, request, status, reported, response.headers)
     return body
 
 
-def _failure(model: _Model, status: int, body: Any, headers: Mapping[str, str]) -> Exception:
+def _failure(model: _Model, request: dict[str, Any], status: int, body: Any, headers: Mapping[str, str]) -> Exception:
     complaint = providers.complaint_in(body)
     if providers.is_too_large(status, complaint):
         return Overflow("The prompt does not fit the model's context.")
     detail = mask(storable(one_line(complaint[:5000])).replace(config.llm_api_key or "\0", "[credential]"))[:300]
+    if status in MAYBE_OUR_TEXT:
+        return Rejected(status, f"The model's endpoint answered {status}: {detail}")
+    # The other failures are logged as they are.
+    prompt = request["messages"][-1]["content"]
+    if any(detail[at : at + QUOTE_LENGTH] in prompt for at in range(len(detail) - QUOTE_LENGTH + 1)):
+        detail = "(left out, since it quotes the prompt)"
     cause = f"The model's endpoint answered {status}: {detail}"
     if pause := min(providers.retry_after(headers) or 0, MAX_RETRY_AFTER_SECONDS):
         if status == 429:
             model.paused_until = time.monotonic() + pause
-        if status not in MAYBE_OUR_TEXT:
-            return ModelUnavailable(cause, pause)
-    if status in MAYBE_OUR_TEXT:
-        return Rejected(status, cause)
+        return ModelUnavailable(cause, pause)
     if status in GAVE_UP:
         return TooSlow(cause)
     return Unanswered(cause) if status > 500 else ModelUnavailable(cause)
