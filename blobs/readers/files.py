@@ -24,7 +24,7 @@ _ANY_EXPANSION_BYTES = 10**7
 _CHATS = (".json", ".jsonl", ".ndjson")
 _NOTES = (".txt", ".text", ".md", ".markdown")
 _EXPORT = re.compile(r"conversations(?:[-_]\d+)?\.jsonl?", re.IGNORECASE)
-_OPENS_JSON = re.compile(rb'[\s\[]*\{\s*"')
+_OPENS_JSON = re.compile(r'[\s\[]*\{\s*"')
 
 
 class _File(NamedTuple):
@@ -124,7 +124,7 @@ def _read_file(file: _File, zone: tzinfo) -> Iterator[FileMessage]:
             raise UnreadableFile(f"only .zip, {', '.join(_CHATS + _NOTES)} files and folders can be imported")
         stream = io.TextIOWrapper(raw, json.detect_encoding(head))
         try:
-            is_json = suffix in _CHATS or _OPENS_JSON.match(head)
+            is_json = suffix in _CHATS or _OPENS_JSON.match(head.decode(stream.encoding, "ignore"))
             for message in read_chats(stream, zone) if is_json else read_notes(stream, file.name, zone):
                 message.saved_at = file.saved_at
                 yield message
