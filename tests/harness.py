@@ -253,6 +253,11 @@ class User(httpx.Client):
     def wait_until_embedded(self, timeout=60):
         eventually(lambda: self.status()["unembedded"] == 0, timeout)
 
+    def skip_backoff(self):
+        """Have the workers retry this user's failed jobs now. Returns None, so that it can lead an `or`."""
+        ours = "user_id IN (SELECT id FROM memobase_enduser WHERE external_id = %s)"
+        self.server.sql(f"UPDATE memobase_job SET held_until = NULL WHERE claim IS NULL AND {ours}", [self.id])
+
     def as_client(self, client, **fields):
         """The same user through a new client token."""
         return User(self.server, self.id, self.call("POST", "tokens", {"client": client, **fields})["token"])

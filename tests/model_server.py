@@ -61,6 +61,10 @@ class Raw:
     headers: dict = field(default_factory=dict)
 
 
+# The connection is closed with no answer.
+HANG_UP = Raw(0)
+
+
 def error(status, message="scripted failure", **headers):
     return Raw(status, {"error": {"message": message}}, {name.replace("_", "-"): v for name, v in headers.items()})
 
@@ -72,6 +76,18 @@ def completion(content, finish_reason="stop", **message):
         "message": {"role": "assistant", "content": content, **message},
     }
     return Raw(200, {"id": "scripted", "object": "chat.completion", "created": 0, "model": "m", "choices": [choice]})
+
+
+def vectors_for(call, width=4):
+    """Embeddings that know one thing: whether a text is about a dog."""
+    about_dogs = ["dog" in text or "puppy" in text for text in call.body["input"]]
+    return [[float(axis == is_dog) for axis in range(width)] for is_dog in about_dogs]
+
+
+def embedded(call, width=4):
+    """OpenAI's answer, in reverse: only `index` tells which vector is whose."""
+    rows = [{"index": index, "embedding": vector} for index, vector in enumerate(vectors_for(call, width))]
+    return Raw(200, {"data": rows[::-1]})
 
 
 def stream(deltas):
@@ -165,6 +181,9 @@ class Handler(BaseHTTPRequestHandler):
         self.send(Raw(200, {"object": "list", "data": [{"id": "scripted", "object": "model"}]}))
 
     def send(self, answer):
+        if answer is HANG_UP:
+            self.close_connection = True
+            return
         with suppress(ConnectionError):
             self.send_response(answer.status)
             for name, value in {"Content-Type": "application/json", **answer.headers}.items():

@@ -3,7 +3,6 @@
 from buffer import flushing
 from buffer.flush_job import MAX_ATTEMPTS
 from memobase.conf import config
-from memobase.models import Job
 from memobase.tokens import count_tokens
 from profiles.models import IndexEntry
 from tests.conftest import run_jobs
@@ -48,19 +47,6 @@ def test_a_large_buffer_is_split_oldest_first_and_nothing_is_dropped(cast, monke
     assert cast.user.events.count() == 3
 
 
-def test_one_huge_message_is_read_whole_under_its_speaker_and_ends_in_one_event(cast):
-    text = long_text(16_000)
-    assert count_tokens(text) > 60_000
-    say(cast, {"role": "user", "name": "Ada", "content": text})
-    flush(cast)
-
-    pieces = [piece for call in cast.model.calls for _, _, piece in call.lines]
-    assert " ".join(pieces) == text
-    assert sum(call.prompt.count(" user (Ada): ") for call in cast.model.calls) == len(pieces)
-    assert max(count_tokens(call.section("MESSAGES")) for call in cast.model.calls) <= 16_400
-    assert cast.user.events.count() == 1
-
-
 def test_a_blob_that_arrives_during_a_flush_waits_for_the_next_one(cast):
     say(cast, "I live in Lisbon.")
     flushing.flush(cast.access, cast.user)
@@ -87,27 +73,6 @@ def test_a_blob_that_fails_by_itself_is_parked_and_later_blobs_go_on(cast):
     assert [flushing.requeue(cast.user, cast.user.buffer.all()) for _ in range(2)] == [1, 0]
     run_jobs("flush")
     assert set(states(cast)) == {"done"}
-
-
-def test_a_blob_that_alone_makes_the_endpoint_fail_is_parked_too(cast):
-    cast.model.on("poison", lambda call: error(500))
-    say(cast, "I am poison.")
-    for _ in range(MAX_ATTEMPTS):
-        flush(cast)
-
-    assert states(cast) == ["failed"]
-
-
-def test_an_outage_parks_nothing_and_backs_off(cast):
-    say(cast, "I row.")
-    for status in (500, 502, 503, 400, 401, 404, 429, 500):
-        assert flush(cast, lambda call, status=status: error(status))
-
-    entry, job = cast.user.buffer.get(), Job.objects.get(kind="flush")
-    assert (entry.status, entry.attempts, job.failures) == ("processing", 0, 8)
-    assert 29 <= (job.ready_at - job.due_at).total_seconds() <= 31
-    flush(cast, echo)
-    assert contents(cast) == ["I row."]
 
 
 def test_chat_text_is_dropped_once_distilled_and_never_before(cast, monkeypatch):

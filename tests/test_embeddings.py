@@ -5,7 +5,7 @@ import pytest
 from django.db import transaction
 
 from buffer.recording import drop_text, record
-from memobase import embeddings, jobs
+from memobase import embeddings
 from memobase.changes import writing
 from memobase.conf import config
 from memobase.errors import SetupError
@@ -18,18 +18,7 @@ from profiles.recall.schemas import SearchRequest
 from profiles.recall.search import search
 from profiles.schemas import NewMemory
 from tests.harness import eventually
-from tests.model_server import Raw, error
-
-PETS = ("dog", "puppy")
-
-
-def vectors_for(call, width=4):
-    return [np.eye(width)[int(any(pet in text for pet in PETS))].tolist() for text in call.body["input"]]
-
-
-def openai_answer(call, width=4):
-    rows = [{"index": index, "embedding": vector} for index, vector in enumerate(vectors_for(call, width))]
-    return Raw(200, {"data": rows[::-1]})
+from tests.model_server import Raw, embedded, error, vectors_for
 
 
 @pytest.fixture
@@ -37,7 +26,7 @@ def endpoint(cast, monkeypatch):
     """The scripted server as the embedding provider."""
     monkeypatch.setattr(config, "embedding_base_url", cast.model.url)
     monkeypatch.setattr(config, "embedding_api_key", "sk-embedding")
-    cast.model.default = openai_answer
+    cast.model.default = embedded
     return cast.model
 
 
@@ -75,60 +64,12 @@ def test_a_key_for_the_llm_alone_sends_no_text_out_for_embedding(cast):
     assert cast.model.calls == []
 
 
-def test_an_endpoint_that_takes_ten_texts_gets_smaller_batches(cast, endpoint):
-    endpoint.default = lambda call: error(400) if len(call.body["input"]) > 10 else openai_answer(call)
-    say(cast, *(f"Note {number}" for number in range(40)))
-
-    assert cast.run_jobs("embed") == []
-    assert not IndexEntry.objects.filter(vector=None).exists()
-
-
-def test_one_refused_text_does_not_hold_up_the_rest(cast, endpoint):
-    endpoint.default = lambda call: error(400) if "poison ivy" in call.body["input"] else openai_answer(call)
-    say(cast, "My dog snores.", "poison ivy")
-
-    assert cast.run_jobs("embed") == []
-    assert ask(cast, "puppy")[0].content == "My dog snores."
-    assert ask(cast, "ivy")[0].content == "poison ivy"
-
-
-@pytest.mark.parametrize("failure", [error(503), error(400), error(401, "sk-embedding"), Raw(200, "<html>")])
-def test_while_the_endpoint_fails_words_find_it_and_it_is_embedded_later(cast, endpoint, failure):
-    endpoint.default = lambda call: failure
-    say(cast, "My dog snores.")
-
-    [stop] = cast.run_jobs("embed")
-    assert "embedding endpoint" in str(stop)
-    assert "sk-embedding" not in str(stop)
-    assert ask(cast, "snoring", min_similarity=0.9)[0].content == "My dog snores."
-
-    endpoint.default = openai_answer
-    assert cast.run_jobs("embed") == []
-    assert ask(cast, "puppy")[0].similarity == 1
-
-
 def test_search_goes_by_words_when_the_query_cannot_be_embedded(cast, endpoint):
     say(cast, "My dog snores.")
     cast.run_jobs("embed")
     endpoint.default = lambda call: error(503)
 
     assert [(result.content, result.similarity) for result in ask(cast, "dog")] == [("My dog snores.", None)]
-
-
-@pytest.mark.parametrize("change", ["model", "width"])
-def test_after_a_change_old_vectors_are_ignored_and_then_replaced(cast, endpoint, monkeypatch, change):
-    say(cast, "My dog snores.")
-    cast.run_jobs("embed")
-    assert ask(cast, "dog")[0].similarity == 1
-    if change == "model":
-        monkeypatch.setattr(config, "embedding_model", "another")
-        jobs.schedule("reembed")
-    else:
-        endpoint.default = lambda call: openai_answer(call, width=5)
-
-    assert ask(cast, "dog")[0].similarity is None
-    assert cast.run_jobs("reembed", "embed") == []
-    assert ask(cast, "dog")[0].similarity == 1
 
 
 def test_a_starting_worker_looks_for_outdated_vectors(server):

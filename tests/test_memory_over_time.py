@@ -2,6 +2,10 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
 
 from tests.harness import eventually
 from tests.model_server import op, reply
@@ -121,6 +125,46 @@ def test_memories_stay_in_the_language_of_the_chat_unless_the_project_sets_one(s
         user.flush()
 
         assert wanted in last_flush(model, marker).text
+
+
+@pytest.mark.parametrize(
+    ("said", "learnt"), [("我住在上海。", "用户住在上海。"), ("Vivo en Sevilla.", "Vive en Sevilla.")]
+)
+def test_a_memory_in_the_language_of_the_chat_is_kept_as_it_is(ada, model, marker, said, learnt):
+    tell(ada, model, marker, said, lambda call: [op("add", 1, learnt)])
+
+    assert ada.contents() == [learnt]
+
+
+@pytest.mark.parametrize("whose", ["project", "user"])
+def test_days_are_those_of_the_users_time_zone_or_else_the_projects(server, model, marker, whose):
+    zone = ZoneInfo("Etc/GMT+8")
+    ada = server.user(key=server.new_project(timezone=zone.key if whose == "project" else "Asia/Tokyo"))
+    ada.say("Hello")
+    if whose == "user":
+        server.sql("UPDATE memobase_enduser SET timezone = %s WHERE external_id = %s", [zone.key, ada.id])
+    late = (datetime.now(zone) - timedelta(1)).replace(hour=23, minute=30)
+    for dish, at in (("pizza", late - timedelta(1)), ("soup", late + timedelta(minutes=31)), ("ramen", late)):
+        tell(ada, model, marker, f"I ate {dish}.", lambda call: [], at=at.astimezone(UTC).isoformat())
+
+    assert f"{late:%A %Y-%m-%d}" in last_flush(model, marker).prompt
+    assert "ramen" in ada.search("What did I eat yesterday?", layers=["message"])[0]["content"]
+
+
+def test_a_deleted_memory_is_gone_at_once_from_events_search_context_replay_and_export(ada, model, marker):
+    model.on(
+        marker, lambda call: reply(op("add", 1, "Keeps bees as an apiarist."), summary="- Keeps bees as an apiarist.")
+    )
+    ada.say(f"I keep bees, {marker}.")
+    ada.flush()
+
+    def views():
+        lists = [ada.get(path).text for path in ("events", "changes?after=0", "export")]
+        return ["apiarist" in text for text in (*lists, str(ada.search("bees")), ada.context("bees"))]
+
+    assert all(views())
+    ada.call("DELETE", f"memories/{ada.all('memories')[0]['id']}")
+    assert not any(views())
 
 
 def test_a_flush_never_overwrites_an_edit_made_while_the_model_was_thinking(ada, model, marker):

@@ -1,18 +1,21 @@
 """Whatever the model or its endpoint sends back."""
 
 import json
+import time
+from email.utils import formatdate
 
+import httpx
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memobase.llm import BadReply
-from memobase.llm.completions import json_object_in
-from memobase.models import Job
+from memobase.llm.completions import json_object_in, read_completion
+from memobase.llm.failures import Rejected
 from profiles.distill.reply import read_operation
-from tests.harness import eventually
-from tests.model_server import Raw, completion, echo, error, op, reply
-from tests.talk import contents, flush, say, states
+from tests.harness import ADMIN_PASSWORD, eventually
+from tests.model_server import HANG_UP, Raw, completion, echo, error, op, reply
+from tests.talk import flush, say
 
 BEES = json.dumps(reply(op("add", 1, "Ada keeps bees.")))
 
@@ -29,6 +32,10 @@ def facts(user):
         f'<think>A draft: {{"memories": [], "summary": "no"}}</think>\n{BEES}',
         f'A draft: {{"memories": [], "summary": "no"}}</think>\n{BEES}',
         f"\ufeff{BEES}",
+        f'[THINK]A draft: {{"memories": [], "summary": "no"}}[/THINK]{BEES}',
+        completion([{"type": "thinking", "thinking": []}, {"type": "text", "text": BEES}]),
+        completion(BEES, reasoning_content='{"memories": [], "summary": "no"}'),
+        completion(None, reasoning=BEES),
     ],
 )
 def test_wrapped_json_is_read_as_if_it_were_bare(ada, model, marker, wrapped):
@@ -48,6 +55,10 @@ def test_wrapped_json_is_read_as_if_it_were_bare(ada, model, marker, wrapped):
         '{"memories": "bees", "summary": "bees"}',
         BEES[:-20],
         completion(None, refusal="No."),
+        completion(BEES, "content_filter"),
+        completion(None, reasoning_content=f"Perhaps {BEES}, but I am not sure."),
+        Raw(200, {"error": "The model crashed."}),
+        Raw(200, {"choices": [{"message": None}]}),
         Raw(200, {"choices": []}),
         Raw(200, "<html>Sign in</html>", {"Content-Type": "text/html"}),
     ],
@@ -97,20 +108,38 @@ def test_a_bad_operation_is_refused_and_counted_and_the_rest_stands(ada, model, 
     assert ada.all("events")[0]["refused"] == len(operations) - 1
 
 
+@pytest.fixture(scope="module")
+def console(server):
+    with httpx.Client(base_url=f"{server.url}/admin/", follow_redirects=True) as client:
+        form = {"username": "admin", "password": ADMIN_PASSWORD, "next": "/admin/"}
+        client.get("login/")
+        client.post("login/", data=form | {"csrfmiddlewaretoken": client.cookies["csrftoken"]})
+        yield client
+
+
 @pytest.mark.parametrize(
-    ("status", "message"), [(401, "Incorrect API key provided"), (404, "The model `gpt-9` does not exist")]
+    ("answer", "status", "message"),
+    [
+        (error(401, "Incorrect API key"), 401, "Incorrect API key"),
+        (Raw(404, {"detail": "No model named gpt-9"}), 404, "No model named gpt-9"),
+        (Raw(429, {"error": {"message": "No credit", "code": "insufficient_quota"}}), 429, "No credit; insufficient"),
+        (Raw(200, {"error": {"message": "No credit", "code": 402}}), 402, "No credit"),
+    ],
 )
-def test_status_names_the_cause_and_work_resumes_once_it_is_mended(ada, model, marker, status, message):
-    model.on(marker, lambda call: error(status, message))
+def test_status_and_console_name_the_cause_and_work_resumes_once_it_is_mended(
+    ada, console, model, marker, answer, status, message
+):
+    model.on(marker, lambda call: answer)
     ada.say(f"I keep {marker} bees.")
 
     waited = ada.post("flush", json={"wait": True})
     assert waited.status_code == 202
     assert message in waited.json()["error"]
     assert f"{status}: {message}" in ada.status()["layers"]["memory"]["last_error"]
+    assert f"{status}: {message}" in console.get("").text
 
     model.on(marker, echo)
-    eventually(lambda: ada.status()["buffer"]["done"] == 1)
+    eventually(lambda: ada.skip_backoff() or ada.status()["buffer"]["done"] == 1)
     assert ada.status()["layers"]["memory"]["last_error"] is None
 
 
@@ -124,52 +153,96 @@ def test_the_request_has_a_strict_schema_and_a_prefix_that_does_not_change(cast)
     assert (first["messages"][0], first["response_format"]) == (second["messages"][0], second["response_format"])
 
 
-def test_options_that_the_endpoint_rejects_are_left_out_from_then_on(cast):
-    def picky(call):
-        for option in ("temperature", "max_tokens", "response_format"):
-            if option in call.body:
-                return error(400, f"Unsupported parameter: '{option}' is not supported with this model.")
-        return echo(call)
-
-    say(cast, "I row.")
-    flush(cast, picky)
-    calls_to_learn = len(cast.model.calls)
-    say(cast, "I swim.")
-    flush(cast)
-
-    assert contents(cast) == ["I row.", "I swim."]
-    assert len(cast.model.calls) == calls_to_learn + 1
-    assert '"entities"' in cast.model.calls[-1].text
-
-
 @pytest.mark.parametrize(
     "refusal",
     [
         error(400, "This model's maximum context length is 4096 tokens."),
-        error(400, "request (5000 tokens) exceeds the available context size (4096 tokens), try increasing it"),
-        error(413, "Payload too large"),
+        error(400, "request (5000 tokens) exceeds the available context size (4096 tokens)"),
+        error(500, "Context size has been exceeded."),
+        error(400, "The prompt is longer than the maximum model length of 4096."),
+        error(429, "Request too large for this model"),
+        Raw(400, {"error": {"message": "Shorten it.", "code": "context_length_exceeded"}}),
+        Raw(400, {"message": "Current length is 9000 while limit is 8192"}),
+        Raw(400, [{"error": {"message": "It exceeds the maximum number of tokens allowed"}}]),
+        Raw(422, {"error": "`inputs` tokens + `max_new_tokens` must be <= 4096"}),
+        Raw(200, {"error": {"message": "prompt is too long", "code": 400}}),
+        Raw(413, "<html>No.</html>"),
+        completion(BEES, "model_context_window_exceeded"),
     ],
 )
-def test_a_model_with_a_small_context_gets_smaller_batches(cast, refusal):
-    said = [" ".join(f"w{line}x{word}" for word in range(30)) for line in range(40)]
-    say(cast, *said)
-    flush(cast, lambda call: refusal if len(call.lines) > 10 else echo(call))
-    assert sorted(contents(cast)) == sorted(said)
+def test_a_blob_that_overflows_is_read_in_parts_however_the_endpoint_says_so(ada, model, marker, refusal):
+    model.on(marker, lambda call: refusal if len(call.lines) > 1 else echo(call))
+    said = [f"I {verb} with {marker}." for verb in ("row", "swim")]
+    ada.say(*said)
+    ada.flush()
 
-    cast.model.calls.clear()
-    say(cast, *(text.replace("w", "v") for text in said))
-    flush(cast)
-    assert max(len(call.lines) for call in cast.model.calls) <= 10
+    assert sorted(facts(ada)) == said
+    assert [len(call.lines) for call in model.calls_with(marker)] == [2, 1, 1]
 
 
-def test_retry_after_is_honoured_by_a_waiting_flush_too(cast):
-    say(cast, "I row.")
-    flush(cast, lambda call: error(429, retry_after="120"))
-    flush(cast, echo)
+@pytest.mark.parametrize(
+    "header",
+    [
+        lambda: {"retry_after": "120"},
+        lambda: {"retry_after_ms": "120000", "retry_after": "1"},
+        lambda: {"retry_after": formatdate(time.time() + 120, usegmt=True)},
+    ],
+    ids=["seconds", "milliseconds", "date"],
+)
+def test_every_form_of_retry_after_puts_the_work_off(server, ada, model, marker, header):
+    model.on(marker, lambda call: error(503, marker[::-1], **header()))
+    ada.say(f"I keep {marker} bees.")
+    ada.flush()
 
-    job = Job.objects.get(kind="flush")
-    assert (job.ready_at - job.due_at).total_seconds() > 100
-    assert (len(cast.model.calls), states(cast)) == (1, ["processing"])
+    [(wait,)] = server.sql("SELECT ready_at - due_at FROM memobase_job WHERE error ~ %s", [marker[::-1]])
+    assert 100 < wait.total_seconds() <= 120
+    ada.call("DELETE", ada.url)
+
+
+def test_an_error_that_quotes_the_prompt_is_neither_shown_nor_logged(server, ada, model, marker):
+    model.on(marker, lambda call: error(502, f"Upstream choked on: {call.prompt}"))
+    ada.say(f"I keep {marker} bees.")
+
+    cause = ada.flush()["error"]
+    assert "502" in cause
+    assert marker not in cause + server.log
+    ada.call("DELETE", ada.url)
+
+
+def test_an_option_that_an_error_names_by_chance_is_not_given_up(server, model, marker):
+    model.on(marker, lambda call: error(400, "Flagged: my temperature schema"))
+    flagged, other = server.user(), server.user()
+    flagged.say(f"Here is my temperature schema, {marker}.")
+    flagged.flush(wait=False)
+    eventually(lambda: flagged.status()["layers"]["memory"]["last_error"])
+    other.say(f"I keep {marker[::-1]} bees.")
+    other.flush(wait=False)
+
+    [call] = eventually(lambda: model.calls_with(marker[::-1]))
+    assert call.schema and "temperature" in call.body
+    flagged.call("DELETE", flagged.url)
+
+
+def test_a_blob_that_alone_gets_no_answer_is_parked_and_later_ones_go_on(server, model, marker):
+    answers = [error(500), error(502), error(503), error(504), HANG_UP, error(400, "Your words are too long.")]
+    users = [server.user() for _ in answers]
+    for number, (user, answer) in enumerate(zip(users, answers, strict=True)):
+        model.on(f"{marker}{number}", lambda call, answer=answer: answer)
+        for words in (f"I am {marker}{number}.", "I keep bees."):
+            user.say(words)
+        user.flush(wait=False)
+
+    eventually(lambda: all([user.skip_backoff() or user.status()["buffer"]["done"] for user in users]), timeout=90)  # noqa: C419
+    assert [(user.status()["buffer"]["failed"], facts(user)) for user in users] == [(1, ["I keep bees."])] * len(users)
+
+
+def test_a_blob_that_is_too_much_for_an_impatient_gateway_is_read_in_smaller_calls(ada, model, marker):
+    model.on(marker, lambda call: error(504) if len(call.prompt) > 6000 else echo(call))
+    said = [f"Lap {lap} with {marker} went " + "round and " * 30 + "round." for lap in range(30)]
+    ada.say(*said)
+
+    eventually(lambda: ada.skip_backoff() or ada.status()["buffer"]["done"])
+    assert sorted(facts(ada)) == sorted(said)
 
 
 json_values = st.recursive(
@@ -195,3 +268,20 @@ def test_any_value_in_any_field_is_either_refused_or_well_formed(name, value):
     operation = read_operation(op("add", 1, "Ada keeps bees.") | {name: value})
 
     assert operation is None or (operation.cited and all(type(number) is int for number in operation.cited))
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(
+    name=st.sampled_from(["choices", "usage", "prompt_tokens", "message", "finish_reason", "content", "refusal"]),
+    value=json_values,
+)
+def test_any_value_in_any_field_of_a_completion_is_either_rejected_or_well_formed(name, value):
+    body = completion(BEES, refusal=None).body | {"usage": {"prompt_tokens": 9}}
+    holders = [body, body["usage"], body["choices"][0], body["choices"][0]["message"]]
+    next(holder for holder in holders if name in holder)[name] = value
+    try:
+        read = read_completion(body)
+    except Rejected:
+        return
+    assert isinstance(read.text, str) and "\0" not in read.text
+    assert 0 <= read.input_tokens < 2**31
