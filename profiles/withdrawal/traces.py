@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.timezone import now
 
 from blobs.models import GeneralBlob, Message
-from blobs.returned import TAG, without_context
+from blobs.returned import CLUE, without_context
 from memobase import jobs
 from memobase.changes import Write
 from memobase.models import Action, Layer
@@ -164,6 +164,6 @@ def _blank_event(write: Write, event: UserEvent, rows: Collection[object], words
 
 
 def drop_returned_context(blobs: QuerySet[GeneralBlob]) -> None:
-    for blob in blobs.filter(data__icontains=TAG).iterator(chunk_size=100):
+    for blob in blobs.filter(data__icontains=CLUE).iterator(chunk_size=100):
         if (data := without_context(blob.data)) != blob.data:
             GeneralBlob.objects.filter(pk=blob.pk).update(data=data)
