@@ -31,6 +31,12 @@ def holds_secret(project: Project, content: str, label: str = "") -> bool:
     return bool(kinds_in(content) & kinds) or ("credential" in kinds and is_secret_field(label, content))
 
 
+def _names_secret(access: Access, sent: NewMemory | MemoryEdit) -> bool:
+    """These are searched and shown in context too."""
+    names = filter(None, [sent.topic, sent.sub_topic, *(sent.entities or ())])
+    return any(holds_secret(access.project, name) for name in names)
+
+
 def _expiry(ttl: float | None) -> dict[str, Any]:
     return {"expires_at": now() + timedelta(seconds=ttl) if ttl else None, "expiry_is_firm": ttl is not None}
 
@@ -44,7 +50,8 @@ def create_memory(access: Access, user: EndUser, new: NewMemory, *, author: str 
         client=access.writer(new.client),
         kind=Kind.BLACKBOARD if new.key else Kind.PROFILE if new.topic else Kind.NOTE,
     )
-    memory.private = new.private or holds_secret(access.project, new.content, memory.key or memory.sub_topic)
+    label = memory.key or memory.sub_topic
+    memory.private = new.private or holds_secret(access.project, new.content, label) or _names_secret(access, new)
     with writing(ensure_user(user)) as write:
         if memory.key:
             _free_key(write, access, memory)
@@ -135,7 +142,8 @@ def _edited_fields(write: Write, access: Access, memory: Memory, edit: MemoryEdi
     if edit.topic and memory.kind == Kind.NOTE:
         fields["kind"] = Kind.PROFILE
     content, label = edit.content or memory.content, memory.key or edit.sub_topic or memory.sub_topic
-    if (edit.content or edit.private is False) and holds_secret(access.project, content, label):
+    is_exposed = edit.content or edit.sub_topic or edit.private is False
+    if (is_exposed and holds_secret(access.project, content, label)) or _names_secret(access, edit):
         fields["private"] = True
     if fields.get("private") and not memory.private and edit.content:
         fields["client"] = access.client

@@ -180,3 +180,22 @@ def test_a_password_on_the_line_below_its_name_is_masked(lead):
 @pytest.mark.parametrize("text", ["password:\n  secretKeyRef:\n", "Password:\nUser2: ada", "PASSWORD=\nPORT2\n"])
 def test_the_field_after_an_empty_password_is_left_alone(text):
     assert mask(text) == text
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "my password is\u00a0{}",
+        "pw: {}",
+        "PASSWORD\t{}",
+        "<password>{}</password>",
+        "the password will be {}",
+        "{} is my wifi password.",
+    ],
+)
+def test_other_ways_to_name_a_password(form):
+    assert mask(form.format(WORD)) == form.format("[credential]")
+
+
+def test_invisible_spaces_do_not_hide_a_card():
+    assert mask(CARD.replace(" ", "\u200b")) == "[card]"

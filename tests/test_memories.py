@@ -189,3 +189,11 @@ def test_a_move_to_global_takes_nothing_from_its_event_until_the_memory_is_delet
 
     ada.call("DELETE", f"memories/{memory['id']}")
     assert "bees" not in str(ada.all("events"))
+
+
+def test_a_secret_in_the_name_of_a_memory_makes_it_private(ada):
+    slot = {"topic": "cards", "sub_topic": "4111 " + "1111 " * 2 + "1111"}
+
+    assert ada.remember("For travel.", **slot)["private"]
+    assert edit(ada, ada.remember("For food."), **slot)["private"]
+    assert edit(ada, ada.remember("tulip" + "42"), topic="wifi", sub_topic="password")["private"]

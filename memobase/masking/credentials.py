@@ -43,12 +43,14 @@ _BY_POSITION = [
         ("authorization", r"(?i:authorization[\\\"']{0,2} ?[:=] ?[\\\"']{0,2}(?:basic|token) )([\w+/=-]{8,}+)"),
         ("curl", r" (?:-u|--user) [\"']?[\w.@-]{1,64}+:([^\s\"']++)"),
         ("mysql", r"\bmysql\w{0,8} [^\n]{0,100}? -p[\"']?([^\s\"']{4,}+)"),
+        ("</", r"<(?i:password|passwd|secret|api_?key|token)>([^\s<]{4,256}+)</"),
+        ("pass", r"(?<!\S)(?=\S{0,63}\d)(\S{4,64}+) is (?:my|our|the) (?:\w{1,16} )?(?i:password|passcode)(?! ?\w)"),
         ("identified by", r"(?i:identified by) '([^'\n]{1,128}+)'"),
     ]
 ]
 
 _PASSWORD_NAMES = (
-    r"pass(?:word|wd|phrase|code|wort)|(?<![a-z])(?:pwd|pin(?:[ _]?(?:code|number))?|cv[vc]2?)|(?<=_)pass"  # noqa: S105
+    r"pass(?:word|wd|phrase|code|wort)|(?<![a-z])(?:pwd|pw(?![a-z])|pin(?:[ _]?(?:code|number))?|cv[vc]2?)|(?<=_)pass"  # noqa: S105
     r"|contraseña|mot[ _]de[ _]passe|(?<![a-z])senha|пароль|密码|密碼|口令|パスワード|暗証番号|비밀번호"
 )
 _KEY_NAMES = (
@@ -57,7 +59,7 @@ _KEY_NAMES = (
 )
 # Searching for plain words is many times quicker than a pattern that ignores case.
 _NAME_HINT = re.compile(
-    "pass|pwd|pin|cv[vc]|contraseña|senha|пароль|密|口令|パスワード|暗証|비밀"
+    "pass|pw|pin|cv[vc]|contraseña|senha|пароль|密|口令|パスワード|暗証|비밀"
     "|key|secret|token|credential|authoriz|cookie|秘钥|令牌"
 )
 _FIELD = re.compile(rf"(?:(?P<password>{_PASSWORD_NAMES})|{_KEY_NAMES})s?$", re.IGNORECASE)
@@ -68,10 +70,10 @@ _NAMED = re.compile(
           (?=[^\s:=]{{1,256}}+[ \t]{{0,8}}(?:[\r\n]|$)))
       | (?P<assigned>[\\"'*`\]]{{0,3}}[ \t]{{0,8}}(?:=>|:=|[:=：])(?!=)\*{{0,2}}[ \t]{{0,8}})
       | (?P<said>(?:[ ](?:for|to|of|on|at)(?:[ ][\w.@'-]{{1,32}}+){{1,4}}?)?
-          (?:[ ](?:is|was|to|es|est|ist|lautet|é|-|—)|'s)
+          (?:[ ](?:is|was|to|es|est|ist|lautet|é|will[ ]be|-|—|->|→)|'s)
           (?:[ ](?:now|still|just|actually|set[ ]to))?(?::\s{{0,4}}|[ ]{{1,4}})
         | [ ]?(?:就是|是|为|為|[改设換换][成为為]|设置[成为]|は|는)[:： ]{{0,2}} )
-      | [ ]{{1,4}} | (?<![a-z]) )
+      | [ \t]{{1,4}} | (?<![a-z]) )
     (?: (?P<quote>\\?["'`])(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n])){{1,256}}+)(?P=quote)
       | [“‘「](?P<curly>[^\n”’」]{{1,256}}+)[”’」]
       | (?P<bare>[!#-&(-~¡-ӿ][!#-&(-_a-~¡-ӿ]{{0,1023}}+) )""",

@@ -9,6 +9,7 @@ from memobase.masking.numbers import find_numbers
 
 KINDS = ("credential", "card", "national_id", "phone")
 Span = tuple[int, int, str]
+_ODD_SPACE = re.compile("[\u00a0\u2007\u2009\u200b\u202f\u2060]")
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
 
 
@@ -51,6 +52,8 @@ def find(text: str, kinds: Collection[str]) -> list[Span]:
     """List the sensitive spans from left to right, the longest first where two start together."""
     # Tool calls and results often spell 密码 as \u5bc6\u7801, so the search is made with such escapes read.
     read = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text)
+    # Text that is copied from a page often has these where its reader sees a space, or nothing.
+    read = read if read.isascii() else _ODD_SPACE.sub(" ", read)
     spans = [(start, end, "credential") for start, end in find_credentials(read)] if "credential" in kinds else []
     spans += find_numbers(read, kinds)
     if spans and len(read) < len(text):
