@@ -27,6 +27,8 @@ seeded = settings(derandomize=True, deadline=None, max_examples=150, database=No
         ("upgrade to v2.3.1.", "2.3.1"),
         ("it cost $12,500.50", "12500"),
         ("1.250.000 € or ₹1,25,000", "1250000 125000"),
+        ("ខ្ញុំចូលចិត្តឆ្មា", "ឆ្មា"),
+        ("رقم ٣٤٥", "345"),
         ("我對花生過敏", "过敏"),
         ("我用Python写代码", "python"),
         ("ｶﾀｶﾅ", "カタカナ"),

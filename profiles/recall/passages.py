@@ -66,7 +66,8 @@ def _densest(text: str, asked: Set[str], width: int) -> int:
     """Where the stretch of this width begins that holds the most of these words, the rare ones counting for more."""
     pieces = _PIECE.findall(text)
     starts = accumulate(map(len, pieces), initial=0)
-    hits = [(start, word) for start, piece in zip(starts, pieces, strict=False) for word in asked & {*words(piece)}]
+    matched = {piece: asked & {*words(piece)} for piece in set(pieces)}
+    hits = [(start, word) for start, piece in zip(starts, pieces, strict=False) for word in matched[piece]]
     totals, inside = Counter(word for _, word in hits), Counter[str]()
     best, best_start, first = 0.0, 0, 0
     for start, word in hits:

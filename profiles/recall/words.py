@@ -62,7 +62,9 @@ def words(text: str) -> list[str]:
             found += [*characters, *map("".join, pairwise(characters))]
         elif alphabetic:
             clusters = _CLUSTER.findall(alphabetic)
-            found += [*map("".join, pairwise(clusters))] or clusters
+            # A cluster of several signs may be a whole word, such as the Khmer for "cat".
+            syllables = [cluster for cluster in clusters if len(cluster) > 2]
+            found += [*map("".join, pairwise(clusters)), *syllables] or clusters
         else:
             found.append(emoji)
     return found
@@ -101,6 +103,7 @@ def _forms(token: str) -> tuple[str, ...]:
     whole = _VERSION_PREFIX.sub("", token.casefold())
     parts = [] if whole.endswith("n't") else _PART.findall(token)
     forms = [whole, *(part.casefold() for part in parts)]
+    forms += [str(int(form)) for form in forms if form.isdecimal() and not form.isascii()]
     return tuple(dict.fromkeys(_stem(english.BASE_FORMS.get(form, form)) for form in forms))
 
 
