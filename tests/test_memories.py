@@ -197,3 +197,16 @@ def test_a_secret_in_the_name_of_a_memory_makes_it_private(ada):
     assert ada.remember("For travel.", **slot)["private"]
     assert edit(ada, ada.remember("For food."), **slot)["private"]
     assert edit(ada, ada.remember("tulip" + "42"), topic="wifi", sub_topic="password")["private"]
+
+
+@pytest.mark.parametrize(
+    ("words", "left"),
+    [("I no longer like jazz.", ["Likes techno."]), ("I gave up jazz and techno.", []), ("I gave up music.", [])],
+)
+def test_a_retraction_takes_from_a_slot_only_what_it_names(ada, model, marker, words, left):
+    ada.remember("Likes jazz; Likes techno.", topic="interest", sub_topic="music")
+    model.on(marker, lambda call: reply(op("retract", 1, known=1)))
+    ada.say(f"{words} {marker}")
+    ada.flush()
+
+    assert ada.contents() == left

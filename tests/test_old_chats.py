@@ -3,7 +3,7 @@
 import pytest
 
 from tests.model_server import op, reply
-from tests.test_memory_over_time import CITY, last_flush, tell
+from tests.test_memory_over_time import CITY, last_flush, memories_found, tell
 
 LONG_AGO = "2020-01-10T10:00:00Z"
 
@@ -73,3 +73,10 @@ def test_a_retraction_holds_against_an_old_chat_in_its_own_batch(ada, model, mar
     ada.flush()
 
     assert ada.contents() == []
+
+
+def test_an_old_chat_that_confirms_a_fact_dates_it_back(ada, model, marker):
+    ada.remember("Lives in Porto.")
+    tell(ada, model, marker, "I live in Porto.", lambda call: [op("confirm", 1, known=1)], at=LONG_AGO)
+
+    assert memories_found(ada, "Porto", as_of="2021-01-01T00:00:00Z") == ["Lives in Porto."]

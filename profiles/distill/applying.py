@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
@@ -15,10 +15,10 @@ from memobase import sql
 from memobase.changes import Write
 from memobase.masking import mask
 from memobase.models import Action, Layer
-from memobase.profile_config import slot_name
 from profiles import store
 from profiles.distill.ended import ended_wordings, open_facts
 from profiles.distill.findings import LIFETIME, Distillation, Finding
+from profiles.distill.slots import joined, left_standing, parts_of, slot_of
 from profiles.models import EventBlob, Kind, Memory, State, UserEvent
 from profiles.models.memories import SHORT_TERM, MemoryQuerySet
 
@@ -64,20 +64,6 @@ def _summarise_session(write: Write, content: str, messages: Sequence[Message]) 
     store.cite(summary, messages=[message.pk for message in messages])
 
 
-def _slot_of(memory: Memory) -> tuple[str, str]:
-    """Rows that v1 or an import wrote have their names as given."""
-    return slot_name(memory.topic), slot_name(memory.sub_topic)
-
-
-def _parts(contents: Sequence[str]) -> dict[str, str]:
-    return {part.strip(" .。").casefold(): part for content in contents for part in content.split("; ")}
-
-
-def _joined(contents: Sequence[str]) -> str:
-    *earlier, last = _parts(contents).values()
-    return "; ".join([*(part.rstrip(".。") for part in earlier), last])
-
-
 @dataclass
 class _Applier:
     write: Write
@@ -98,14 +84,14 @@ class _Applier:
     def slots(self) -> dict[tuple[str, str], list[UUID]]:
         slots = defaultdict(list)
         for row in self.open_to_model.filter(kind=Kind.PROFILE).only("topic", "sub_topic").order_by("created_at"):
-            slots[_slot_of(row)].append(row.pk)
+            slots[slot_of(row)].append(row.pk)
         return slots
 
     @cached_property
     def ended(self) -> dict[str, tuple[UUID, datetime]]:
         """For each wording that is no longer true, the memory that had it last, and until when."""
         wordings = sorted(ended_wordings(self.write.user, self.event.namespace, self.earliest), key=lambda row: row[2])
-        return {part: (pk, until) for content, pk, until in wordings for part in _parts([content])}
+        return {part: (pk, until) for content, pk, until in wordings for part in parts_of([content])}
 
     def apply(self, finding: Finding) -> None:
         if finding.target_id is None:
@@ -129,11 +115,20 @@ class _Applier:
             # The model's text has a label where the memory has a number, so it cannot stand in for it.
             self._add(finding)
         elif finding.verb == "retract":
-            ended = finding.draft.said_at
-            self._revise(target, finding, "retracted", state=State.ARCHIVED, valid_to=ended, said_at=ended)
-            self._note(target, "delete", "")
+            self._retract(target, finding)
         else:
             self._rewrite(target, finding)
+
+    def _retract(self, memory: Memory, finding: Finding) -> None:
+        """The model can only name a whole slot, and "I am over jazz" must not take techno with it."""
+        draft, said = finding.draft, " ".join(message.text for message in finding.sources)
+        if rest := left_standing(memory, said):
+            draft.content, draft.entities = rest, [entity for entity in memory.entities if entity in rest]
+            self._rewrite(memory, replace(finding, verb="replace"))
+            return
+        ended = draft.said_at
+        self._revise(memory, finding, "retracted", state=State.ARCHIVED, valid_to=ended, said_at=ended)
+        self._note(memory, "delete", "")
 
     def _apply_to_ended(self, target_id: UUID, finding: Finding) -> None:
         """What was said before a memory's end is its history. What is said after it is a new memory."""
@@ -151,7 +146,7 @@ class _Applier:
 
     def _ended_holder(self, draft: Memory) -> Memory | None:
         """The memory in which these very words stopped being true, after they were said."""
-        ends = [self.ended.get(part) for part in _parts([draft.content])]
+        ends = [self.ended.get(part) for part in parts_of([draft.content])]
         holders = [end[0] for end in ends if end and draft.said_at < end[1]]
         if len(holders) < len(ends):
             return None
@@ -174,7 +169,7 @@ class _Applier:
             # Older words stand beside a newer slot, dated, and leave it as it is.
             draft.kind, draft.topic, draft.sub_topic = Kind.NOTE, "", ""
         if draft.topic:
-            self.slots[_slot_of(draft)].append(draft.pk)
+            self.slots[slot_of(draft)].append(draft.pk)
         self.said_before[draft.pk] = datetime.min.replace(tzinfo=UTC)
         draft.event_id = self.event.pk
         store.add(self.write, draft, author=store.MODEL)
@@ -190,7 +185,7 @@ class _Applier:
         return self.open_to_model.filter(content=draft.content, about=draft.about).first()
 
     def _rows_of_slot(self, memory: Memory) -> list[Memory]:
-        ids = self.slots[_slot_of(memory)] if memory.topic else []
+        ids = self.slots[slot_of(memory)] if memory.topic else []
         return list(self.open_to_model.filter(pk__in=ids).order_by("created_at")) if ids else []
 
     def _confirm(self, memory: Memory, finding: Finding) -> None:
@@ -199,9 +194,13 @@ class _Applier:
         fields: dict[str, Any] = {"said_at": said_at, "importance": min(memory.importance + REPEAT_WEIGHT, 1)}
         if memory.expires_at and not memory.expiry_is_firm:
             fields["expires_at"] = max(memory.expires_at, said_at + LIFETIME)
+        if finding.draft.said_at < memory.valid_from and not memory.history.exclude(valid_to=None).exists():
+            # An old chat shows that it was true earlier than we knew.
+            fields["valid_from"] = finding.draft.said_at
+            memory.history.update(valid_from=finding.draft.said_at)
         store.reweigh(self.write, memory, **fields)
         store.cite(memory, messages=[message.pk for message in finding.sources], worded=False)
-        if memory.topic and len(self.slots[_slot_of(memory)]) > 1:
+        if memory.topic and len(self.slots[slot_of(memory)]) > 1:
             rows = self._rows_of_slot(memory)
             if others := [row for row in rows if row.pk != memory.pk]:
                 self._fill_slot(memory, finding, "updated", [row.content for row in rows], others)
@@ -228,23 +227,21 @@ class _Applier:
             return
         others = [row for row in self._rows_of_slot(slot_holder) if row.pk != memory.pk]
         # The words that are rewritten must not live on in a duplicate row.
-        outdated = _parts([memory.content])
-        kept = [part for key, part in _parts([row.content for row in others]).items() if key not in outdated]
+        outdated = parts_of([memory.content])
+        kept = [part for key, part in parts_of([row.content for row in others]).items() if key not in outdated]
         self._fill_slot(memory, finding, reason, [*kept, draft.content], others)
 
     def _fill_slot(
         self, row: Memory, finding: Finding, reason: str, contents: Sequence[str], merged: Sequence[Memory]
     ) -> None:
         """Leave the slot with this one row."""
-        topic, sub_topic = _slot_of(row if row.topic else finding.draft)
+        topic, sub_topic = slot_of(row if row.topic else finding.draft)
         hits = row.meta.get("update_hits")
         slot = {"kind": Kind.PROFILE, "topic": topic, "sub_topic": sub_topic}
         meta = row.meta | {"update_hits": hits + 1 if isinstance(hits, int) else 1}
         expiry = {} if row.expiry_is_firm else {"expires_at": None}
         self.slots[topic, sub_topic] = [row.pk]
-        self._revise(
-            row, finding, reason, **slot, meta=meta, **expiry, **self._wording(row, finding, _joined(contents))
-        )
+        self._revise(row, finding, reason, **slot, meta=meta, **expiry, **self._wording(row, finding, joined(contents)))
         self._note(row, "update", finding.draft.content or row.content)
         for other in merged:
             self.became[other.pk] = row.pk
