@@ -54,5 +54,5 @@ def ended_wordings(user: EndUser, namespace: str, since: datetime) -> list[tuple
     replaced = MemoryVersion.objects.filter(memory__in=changed, namespace=namespace, audience=[], valid_to__gt=since)
     return [
         *changed.filter(state=State.ARCHIVED).values_list("content", "pk", "said_at"),
-        *replaced.values_list("content", "memory", "valid_to"),
+        *((words, pk, end) for words, pk, end in replaced.values_list("content", "memory", "valid_to") if end),
     ]
