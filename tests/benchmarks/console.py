@@ -178,7 +178,7 @@ def report(options):
 
 
 def add_arguments(parser):
-    parser.add_argument("--blobs", type=int, default=200_000)
+    parser.add_argument("--blobs", type=int, default=100_000)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--show-over", type=float, default=0, metavar="MS", help="print queries slower than this")
 

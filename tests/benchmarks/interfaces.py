@@ -43,7 +43,7 @@ BROWSER = "TypeScript SDK in Chromium, through a relay"
 def add_arguments(parser):
     locomo.add_data_argument(parser)
     large_users.add_sizes_argument(parser)
-    parser.add_argument("--requests", type=int, default=160, help="for each figure (default: %(default)s)")
+    parser.add_argument("--requests", type=int, default=120, help="for each figure (default: %(default)s)")
 
 
 def sdks(server, project):

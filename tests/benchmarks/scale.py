@@ -4,6 +4,8 @@ import random
 import time
 from itertools import cycle, islice
 
+import numpy as np
+
 from memobase.database import embedded
 from tests.benchmarks import locomo
 from tests.benchmarks.clients import rest_v2, send_all, v2_request
@@ -31,7 +33,7 @@ def add_arguments(parser):
     locomo.add_data_argument(parser)
     parser.add_argument("--users", type=int, default=10_000)
     parser.add_argument("--requests", type=int, default=1000, help="of each kind at 16 connections, and 30%% alone")
-    parser.add_argument("--workers", nargs="*", default=["1x16", "2x16", "4x16", "4x32"], help="processes x threads")
+    parser.add_argument("--workers", nargs="*", default=["1x16", "2x16", "4x16"], help="processes x threads")
 
 
 def populate(server, turns, users):
@@ -59,14 +61,14 @@ def populate(server, turns, users):
 
 
 def scans(server):
-    """The rows of each large table that sequential scans have read so far."""
-    listing = "SELECT relname, seq_tup_read FROM pg_stat_user_tables WHERE relname = ANY(%s)"
-    return dict(server.sql(listing, [[*COPIES, "memobase_enduser"]]))
+    """The rows of each large table that have been read so far: without an index, and through one."""
+    listing = "SELECT relname, seq_tup_read, idx_tup_fetch FROM pg_stat_user_tables WHERE relname = ANY(%s)"
+    return {table: np.array(counts) for table, *counts in server.sql(listing, [[*COPIES, "memobase_enduser"]])}
 
 
 def scanned_between(phase, before, after):
-    rows = [[phase, f"`{table}`", read] for table in sorted(after) if (read := after[table] - before[table])]
-    return rows or [[phase, "none", 0]]
+    read = {table: after[table] - before[table] for table in sorted(after)}
+    return [[phase, f"`{table}`", *counts.tolist()] for table, counts in read.items() if counts.any()]
 
 
 def latencies(server, options, queries):
@@ -113,7 +115,7 @@ def reads_and_writes(options):
             [(size,)] = server.sql("SELECT pg_size_pretty(pg_database_size(current_database()))")
             print(f"{options.users * ITEMS_PER_USER:,} messages take {size}. Memory (PSS): {memory_of(server)}.\n")
         rows = scanned_between("Start-up", loaded, started) + scanned_between("Requests", started, scans(server))
-        print_table(["Phase", "Large table read without an index", "Rows"], rows)
+        print_table(["Phase", "Table", "Rows read without an index", "Through one"], rows)
 
 
 def flushes_a_second(workers, threads):

@@ -53,7 +53,7 @@ def measure(server, label, *arguments):
 
 
 def add_arguments(parser):
-    parser.add_argument("--memories", type=int, default=100_000)
+    parser.add_argument("--memories", type=int, default=50_000)
 
 
 def run(options):

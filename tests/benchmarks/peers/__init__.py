@@ -1,7 +1,7 @@
 """Memobase beside mem0 and Hindsight, with one PostgreSQL server, embedder, data set and scripted model.
 
 `load` installs each from PyPI into its own environment and fills its database. It is slow and can be resumed.
-`measure` prints the tables. Run it on a quiet machine. A ratio above 1 means that Memobase is ahead.
+`measure` prints the tables. The first two need a quiet machine. A ratio above 1 means that Memobase is ahead.
 """
 
 from pathlib import Path
@@ -11,7 +11,7 @@ import psycopg
 from memobase.database import embedded
 from tests.benchmarks import large_users, locomo
 from tests.benchmarks.measuring import print_table
-from tests.benchmarks.peers.comparing import measure
+from tests.benchmarks.peers.comparing import accuracy_and_model_use, speed_and_recall
 from tests.benchmarks.peers.hindsight import Hindsight
 from tests.benchmarks.peers.loading import load, sentences_of
 from tests.benchmarks.peers.mem0_library import Mem0
@@ -37,7 +37,7 @@ def figure(value):
     return f"{value:.3f}" if value < 1 else f"{value:.1f}" if value < 100 and value % 1 else f"{value:,.0f}"
 
 
-def print_tables(figures):
+def print_latencies(figures):
     columns, rows = [Memobase.name, *PEERS, f"{Mem0.name} in process"], []
     for what, size in sorted(row for row in figures if isinstance(row, tuple)):
         cells = figures[what, size]
@@ -46,7 +46,9 @@ def print_tables(figures):
         rows.append([what, size, *times, " / ".join(ratios)])
     print_table(["p50 / p95 ms", "Items", *columns, "Ratio to the better peer"], rows)
 
-    columns = columns[:-1]
+
+def print_others(figures):
+    columns = [Memobase.name, *PEERS]
     rows = [
         [
             row,
@@ -97,7 +99,9 @@ def run(options):
         needed = {*map(str, options.sizes), *(conversation["id"] for conversation in options.data)}
         if unloaded := [system.name for system in systems if needed - system.loaded.keys()]:
             raise SystemExit(f"Run `load` first for {', '.join(unloaded)}.")
-        figures = measure(systems, options, sentences)
-    print_tables(figures)
-    if options.plot:
-        plot(figures, options.sizes, options.plot)
+        figures = speed_and_recall(systems, options, sentences)
+        print_latencies(figures)
+        print_others(figures)
+        if options.plot:
+            plot(figures, options.sizes, options.plot)
+        print_others(accuracy_and_model_use(systems, options))

@@ -4,7 +4,6 @@ All systems run throughout and take short turns, in an order that rotates, so th
 """
 
 import json
-import sys
 import time
 from collections import defaultdict
 from contextlib import ExitStack
@@ -95,7 +94,9 @@ def evidence_recall(system, conversations):
     return fmean(shares)
 
 
-def speed_and_recall(systems, figures, options, sentences):
+def speed_and_recall(systems, options, sentences):
+    """{row: {column: figure}}. A latency's row is (what, size), and its figure is a Timing."""
+    figures = defaultdict(dict)
     conversations, questions = options.data, iter(locomo.questions_of(options.data))
     untimed = (text for _, text, _ in sentences)
     # Seeded by the clock, as the users keep what earlier runs wrote.
@@ -120,6 +121,7 @@ def speed_and_recall(systems, figures, options, sentences):
             processes = [system.process, *system.process.children(recursive=True)]
             figures["Memory without PostgreSQL (PSS), MB"][system.name] = megabytes(processes)
             figures["Installed, MB"][system.name] = system.installed_megabytes()
+    return figures
 
 
 def prompt_tokens(call):
@@ -153,11 +155,9 @@ def model_use(system, figures, conversations):
             )
 
 
-def measure(systems, options, sentences):
-    """{row: {column: figure}}. A latency's row is (what, size), and its figure is a Timing."""
+def accuracy_and_model_use(systems, options):
+    """These need no quiet machine."""
     figures = defaultdict(dict)
-    speed_and_recall(systems, figures, options, sentences)
-    print("Speed and recall are measured. The rest does not need a quiet machine.", file=sys.stderr)
     for system in systems:
         if system.exact_scan:
             kept_of_exact_scan(system, figures, options.sizes, locomo.questions_of(options.data)[:COMPARED_QUERIES])

@@ -26,19 +26,19 @@ def draw_recall(axes, recalls):
     for place, (name, recall) in enumerate(recalls.items()):
         axes.barh(place, recall, 0.36, color=COLOURS[name])
         label(axes, name, (0, place - 0.18), (0, 8), COLOURS[name], weight="bold")
-        label(axes, f"{recall:.2f}", (recall, place), (4, 0), COLOURS[name])
+        label(axes, f"{recall:.3f}", (recall, place), (4, 0), COLOURS[name])
 
 
 def draw_latency(axes, what, figures, sizes):
     axes.set(title=f"{what}, median ms\nlower is better; log scale", xlabel="Items of one user", yscale="log")
-    axes.set(xlim=(-0.3, len(sizes) + 0.1), ymargin=0.14, yticks=[])
+    axes.set(xlim=(-0.3, len(sizes) + 0.1), ymargin=0.17, yticks=[])
     axes.set_xticks(range(len(sizes)), [f"{size:,}" for size in sizes])
     axes.minorticks_off()
     axes.spines.bottom.set_bounds(0, len(sizes) - 1)
     for name in figures[RECALL]:
         medians = [figures[what, size][name].percentile(50) for size in sizes]
         axes.plot(medians, "o-", color=COLOURS[name], markersize=4)
-        label(axes, name, (len(sizes) - 1, medians[-1]), (8, 0), COLOURS[name], weight="bold")
+        label(axes, name, (len(sizes) - 1, medians[-1]), (15, 0), COLOURS[name], weight="bold")
         for place, (size, median) in enumerate(zip(sizes, medians, strict=True)):
             is_lowest = median == min(figures[what, size][other].percentile(50) for other in figures[RECALL])
             label(axes, f"{median:.1f}", (place, median), (0, -11 if is_lowest else 10), COLOURS[name], ha="center")
