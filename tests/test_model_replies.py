@@ -9,11 +9,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from memobase.console.models import Role
 from memobase.llm import BadReply
 from memobase.llm.completions import json_object_in, read_completion
 from memobase.llm.failures import Rejected
 from profiles.distill.reply import read_operation
-from tests.harness import ADMIN_PASSWORD, eventually
+from tests.console import PASSWORD, hire
+from tests.harness import eventually
 from tests.model_server import HANG_UP, Raw, completion, echo, error, op, reply
 from tests.talk import flush, say
 
@@ -109,9 +111,17 @@ def test_a_bad_operation_is_refused_and_counted_and_the_rest_stands(ada, model, 
 
 
 @pytest.fixture(scope="module")
-def console(server):
+def watched(server):
+    """The only user of a project, whose dashboard thus shows no other test's trouble."""
+    with server.user(key=server.new_project()) as user:
+        user.remember("Exists.")
+        yield user
+
+
+@pytest.fixture(scope="module")
+def console(server, watched):
     with httpx.Client(base_url=f"{server.url}/admin/", follow_redirects=True) as client:
-        form = {"username": "admin", "password": ADMIN_PASSWORD, "next": "/admin/"}
+        form = {"username": hire(watched, Role.VIEWER), "password": PASSWORD, "next": "/admin/"}
         client.get("login/")
         client.post("login/", data=form | {"csrfmiddlewaretoken": client.cookies["csrftoken"]})
         yield client
@@ -127,9 +137,10 @@ def console(server):
     ],
 )
 def test_status_and_console_name_the_cause_and_work_resumes_once_it_is_mended(
-    ada, console, model, marker, answer, status, message
+    watched, console, model, marker, answer, status, message
 ):
-    model.on(marker, lambda call: answer)
+    ada = watched
+    model.on(marker, lambda call: answer if marker in call.section("MESSAGES") else echo(call))
     ada.say(f"I keep {marker} bees.")
 
     waited = ada.post("flush", json={"wait": True})
@@ -139,8 +150,8 @@ def test_status_and_console_name_the_cause_and_work_resumes_once_it_is_mended(
     assert f"{status}: {message}" in console.get("").text
 
     model.on(marker, echo)
-    eventually(lambda: ada.skip_backoff() or ada.status()["buffer"]["done"] == 1)
-    assert ada.status()["layers"]["memory"]["last_error"] is None
+    eventually(lambda: ada.skip_backoff() or f"I keep {marker} bees." in facts(ada))
+    eventually(lambda: ada.status()["layers"]["memory"]["last_error"] is None)
 
 
 def test_the_request_has_a_strict_schema_and_a_prefix_that_does_not_change(cast):
@@ -225,14 +236,18 @@ def test_an_option_that_an_error_names_by_chance_is_not_given_up(server, model, 
 
 def test_a_blob_that_alone_gets_no_answer_is_parked_and_later_ones_go_on(server, model, marker):
     answers = [error(500), error(502), error(503), error(504), HANG_UP, error(400, "Your words are too long.")]
-    users = [server.user() for _ in answers]
+    key = server.new_project()
+    users = [server.user(key=key) for _ in answers]
     for number, (user, answer) in enumerate(zip(users, answers, strict=True)):
         model.on(f"{marker}{number}", lambda call, answer=answer: answer)
         for words in (f"I am {marker}{number}.", "I keep bees."):
             user.say(words)
         user.flush(wait=False)
 
-    eventually(lambda: all([user.skip_backoff() or user.status()["buffer"]["done"] for user in users]), timeout=90)  # noqa: C419
+    def count_done():
+        return sum(user.skip_backoff() or user.status()["buffer"]["done"] for user in users)
+
+    eventually(lambda: count_done() == len(users), timeout=90)
     assert [(user.status()["buffer"]["failed"], facts(user)) for user in users] == [(1, ["I keep bees."])] * len(users)
 
 
