@@ -16,6 +16,7 @@ from memobase.models import EndUser, Job
 from profiles import reading
 from profiles.layers import pace, scheduling
 from profiles.models import IndexEntry, Memory, State
+from profiles.recall.indexing import EMBED_JOB
 
 
 class LayerStatus(BaseModel):
@@ -68,7 +69,7 @@ def status_of(access: Access, user: EndUser) -> UserStatus:
             last_output_at=entries.aggregate(at=Max("created_at"))["at"],
             backlog=unembedded["count"],
             lag_seconds=_lag(unembedded["oldest"]),
-            last_error=_last_error(jobs.filter(kind="embed")),
+            last_error=_last_error(jobs.filter(kind=EMBED_JOB)),
         ),
         "memory": LayerStatus(
             last_output_at=reading.events(access, user).aggregate(at=Max("created_at"))["at"],

@@ -73,7 +73,6 @@ MIDDLEWARE = [
 ]
 
 ROOT_URLCONF = "memobase.urls"
-ASGI_APPLICATION = "memobase.asgi.application"
 
 TEMPLATES = [
     {

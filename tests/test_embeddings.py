@@ -15,7 +15,8 @@ from profiles.models import IndexEntry
 from profiles.recall.mirrors import current_mirror
 from profiles.recall.related import related_memory_ids
 from profiles.recall.schemas import SearchRequest
-from profiles.recall.search import search
+from profiles.recall.scope import Scope
+from profiles.recall.search import find, search
 from profiles.schemas import NewMemory
 from tests.harness import eventually
 from tests.model_server import Raw, embedded, error, vectors_for
@@ -34,8 +35,8 @@ def say(cast, *texts):
     return record(cast.access, cast.user, {"messages": [{"role": "user", "content": text} for text in texts]})
 
 
-def ask(cast, query, **options):
-    return search(cast.access, cast.user, SearchRequest(query=query, layers=["message"]), **options).results
+def ask(cast, query):
+    return search(cast.access, cast.user, SearchRequest(query=query, layers=["message"])).results
 
 
 @pytest.mark.parametrize("provider", ["openai", "jina", "ollama", "lmstudio"])
@@ -99,8 +100,12 @@ def test_a_threshold_keeps_only_closer_cosines(cast):
     cast.run_jobs("embed")
     dog, _ = ask(cast, "dog")
 
-    assert [result.id for result in ask(cast, "dog", min_similarity=0.2)] == [dog.id]
-    assert ask(cast, "dog", min_similarity=dog.similarity + 0.01) == []
+    def above(threshold):
+        matches = find(cast.user, "dog", Scope(cast.access), zone=cast.user.zone, limit=10, min_similarity=threshold)
+        return [match.item.id for match in matches]
+
+    assert above(0.2) == [dog.id]
+    assert above(dog.similarity + 0.01) == []
 
 
 def test_a_model_that_cannot_be_loaded_is_one_clear_error(monkeypatch, tmp_path):

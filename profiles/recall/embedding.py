@@ -12,6 +12,7 @@ from memobase.models import EndUser
 from profiles.models import IndexEntry
 from profiles.models.index import VECTOR_WIDTH
 from profiles.recall import vectors
+from profiles.recall.indexing import EMBED_JOB
 from profiles.recall.mirror import Mirror
 from profiles.recall.mirrors import ENTRIES_WITH_ITEMS, id_array
 
@@ -92,4 +93,4 @@ def _requeue(outdated: Q) -> None:
             while page := list(entries.filter(user=user).values_list("pk", flat=True)[:_SWEEP_PAGE]):
                 with writing(user) as write:
                     IndexEntry.objects.filter(pk__in=page).update(embedder="", vector=None, revision=write.revision)
-                    jobs.schedule("embed", user.pk)
+                    jobs.schedule(EMBED_JOB, user.pk)

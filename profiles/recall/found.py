@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime
+from typing import NamedTuple
 from uuid import UUID
 
 from memobase import sql
 from memobase.access import Access
 from memobase.models import EndUser
 from profiles.recall.mirrors import ENTRIES_WITH_ITEMS, id_array
+from profiles.recall.ranking import Ranked
 from profiles.recall.scope import layer_of
 
 _texts = sql.Lookup(f"""
@@ -43,6 +45,11 @@ class Found:
     @property
     def layer(self) -> str:
         return layer_of(self.kind)
+
+
+class Match(NamedTuple):
+    item: Found
+    ranked: Ranked
 
 
 def fetch(access: Access, user: EndUser, entry_ids: list[int]) -> dict[int, Found]:

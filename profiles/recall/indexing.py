@@ -15,6 +15,7 @@ from profiles.recall.passages import spans
 from profiles.recall.traits import days_spoken_of, traits_of
 from profiles.recall.words import pack
 
+EMBED_JOB = "embed"
 # Long enough for a burst of writes to be embedded together.
 EMBED_DELAY_SECONDS = 0.2
 
@@ -28,7 +29,7 @@ def stamp(write: Write, entries: Iterable[IndexEntry]) -> None:
     """Make unsaved entries part of this write, and have them embedded after it."""
     for entry in entries:
         entry.user_id, entry.revision = write.user.pk, write.revision
-    jobs.schedule("embed", write.user.pk, delay=EMBED_DELAY_SECONDS)
+    jobs.schedule(EMBED_JOB, write.user.pk, delay=EMBED_DELAY_SECONDS)
 
 
 def index_memory(write: Write, memory: Memory, past: MemoryVersion | None = None) -> None:

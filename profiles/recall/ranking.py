@@ -36,8 +36,8 @@ WEIGHTS = {
     "decision": 0.15,
     "feedback": 1.2,
     "unused": -0.2,
-    # Last, because search.py fills it in afterwards.
-    "reranker": 0.25,
+    # Fitted too. reranking.py fills it in afterwards.
+    "reranker": 0.5,
 }
 SEEDS = 96
 RECENCY_DAYS = 180
@@ -61,6 +61,8 @@ _RELEVANT_SHARE, _RELEVANT_COSINE = 0.15, 0.24
 
 class Ranked(NamedTuple):
     entry_id: int
+    # The message before it, or 0.
+    previous_id: int
     score: float
     similarity: float | None
     # The share of the query that its own words hold, from 0 to 1.
@@ -97,7 +99,9 @@ def rank(
     best = _best(scores, limit)
     rows = rows[best]
     similarities = np.where(comparable[rows], np.minimum(cosines[rows], 1), np.array(None))
-    columns = (mirror["id"][rows], scores[best], similarities, share[rows], relevant[best], shares[best])
+    ids, before = mirror["id"], mirror["previous"][rows]
+    previous_ids = ids[before] * visible[before]
+    columns = (ids[rows], previous_ids, scores[best], similarities, share[rows], relevant[best], shares[best])
     return list(map(Ranked, *(column.tolist() for column in columns)))
 
 

@@ -7,14 +7,13 @@ from datetime import datetime
 import numpy as np
 
 from memobase.access import Access
-from memobase.models import Layer
-from profiles.models import Kind, State
+from profiles.models import Kind, Memory, State
 from profiles.recall.mirror import Mirror, Shelf
 from profiles.recall.postings import Array
 
 
 def layer_of(kind: str) -> str:
-    return kind if kind in ("message", Kind.SCENE, Kind.PERSONA) else Layer.MEMORY.value
+    return kind if kind == "message" else Memory.layer_of(kind).value
 
 
 @dataclass(frozen=True)

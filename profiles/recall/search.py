@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from datetime import datetime, tzinfo
-from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -10,46 +9,26 @@ from django.utils.timezone import now
 
 from memobase.access import Access
 from memobase.conf import config
-from memobase.embeddings import EmbeddingError, Vector, get_embedder, get_reranker
-from memobase.errors import SetupError, Unavailable
+from memobase.embeddings import EmbeddingError, Vector, get_embedder
 from memobase.latency import timed
 from memobase.models import EndUser
 from profiles.recall import hits
 from profiles.recall.embedding import note_other_width
 from profiles.recall.feedback import new_search_id
-from profiles.recall.found import Found, fetch
+from profiles.recall.found import Found, Match, fetch
 from profiles.recall.mirrors import current_mirror
 from profiles.recall.query import read_query
 from profiles.recall.ranking import WEIGHTS, Ranked, rank
+from profiles.recall.reranking import RERANKED, reranked
 from profiles.recall.schemas import Result, SearchRequest, SearchResponse
 from profiles.recall.scope import Scope
 
-RERANKED = 32
 _EMBEDDED_CHARACTERS = 2000
-# The cross-encoder's time grows with what it reads.
-_RERANKED_QUERY_CHARACTERS, _RERANKED_TEXT_CHARACTERS = 300, 600
-
-
-class Match(NamedTuple):
-    item: Found
-    ranked: Ranked
 
 
 @timed
-def search(
-    access: Access,
-    user: EndUser,
-    request: SearchRequest,
-    *,
-    min_similarity: float | None = None,
-    events_only: bool = False,
-    created_since: datetime | None = None,
-    is_recall: bool = True,
-) -> SearchResponse:
-    """`min_similarity` keeps cosines strictly above it, and matches by words that have no usable vector.
-
-    `events_only` keeps the memories that came with an event, which v1 calls gists.
-    """
+def search(access: Access, user: EndUser, request: SearchRequest, *, is_recall: bool = True) -> SearchResponse:
+    """Unless it `is_recall`, the search does not count as a use of what it finds."""
     zone = zone_of(user, request.timezone)
     scope = Scope(
         access.for_recall(request.namespaces),
@@ -59,12 +38,8 @@ def search(
         until=_aware(request.until, zone),
         as_of=_aware(request.as_of, zone),
         include_archived=request.include_archived,
-        created_since=created_since,
-        only=(lambda shelf: shelf.has_event and shelf.kind == "note") if events_only else None,
     )
-    matches = find(
-        user, request.query, scope, zone=zone, limit=request.limit, rerank=request.rerank, min_similarity=min_similarity
-    )
+    matches = find(user, request.query, scope, zone=zone, limit=request.limit, rerank=request.rerank)
     if is_recall:
         hits.record(user, [match.item for match in matches if match.ranked.is_relevant])
     return SearchResponse(id=new_search_id(user), results=[_result(*match, request.explain) for match in matches])
@@ -80,11 +55,15 @@ def find(
     rerank: bool | None = None,
     min_similarity: float | None = None,
 ) -> list[Match]:
+    """`min_similarity` keeps cosines strictly above it, and matches by words that have no usable vector."""
     rerank = config.rerank if rerank is None else rerank
     ranking = _rank(user, text, scope, zone, max(limit, RERANKED) if rerank else limit, min_similarity)
     items = fetch(scope.access, user, [ranked.entry_id for ranked in ranking])
     matches = [Match(items[ranked.entry_id], ranked) for ranked in ranking if ranked.entry_id in items]
-    return (_reranked(text, matches[:RERANKED]) + matches[RERANKED:] if rerank else matches)[:limit]
+    if rerank:
+        lead_ins = fetch(scope.access, user, [match.ranked.previous_id for match in matches[:RERANKED]])
+        matches = reranked(text, matches, lead_ins)
+    return matches[:limit]
 
 
 def zone_of(user: EndUser, requested: str | None) -> tzinfo:
@@ -124,25 +103,6 @@ def _embed(topic: str) -> Vector | None:
         with suppress(EmbeddingError):
             return embedder.embed_query(topic[:_EMBEDDED_CHARACTERS])
     return None
-
-
-def _reranked(text: str, matches: list[Match]) -> list[Match]:
-    """The cross-encoder knows nothing of neighbours or dates, so its verdict is added to the score, not put for it."""
-    passages = [f"{item.speaker}: {item.content}" if item.speaker else item.content for item, _ in matches]
-    try:
-        pairs = [(text[:_RERANKED_QUERY_CHARACTERS], passage[:_RERANKED_TEXT_CHARACTERS]) for passage in passages]
-        logits = [float(get_reranker().run(pair)[0]) for pair in pairs] if get_reranker().reads(text) else []
-    except SetupError as error:
-        raise Unavailable(f"rerank: {error}") from None
-    if not logits:
-        return matches
-    # Counted from the lowest, so that none falls below a result that was not reranked.
-    gains = [WEIGHTS["reranker"] * (logit - min(logits)) for logit in logits]
-    rescored = [
-        Match(item, ranked._replace(score=ranked.score + gain, shares=[*ranked.shares[:-1], gain]))
-        for (item, ranked), gain in zip(matches, gains, strict=True)
-    ]
-    return sorted(rescored, key=lambda match: -match.ranked.score)
 
 
 def _aware(moment: datetime | None, zone: tzinfo) -> datetime | None:

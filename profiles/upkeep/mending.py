@@ -18,6 +18,7 @@ from profiles import store
 from profiles.layers import material, pace, scheduling
 from profiles.models import IndexEntry, Kind, Memory, Source, State
 from profiles.recall import indexing
+from profiles.recall.indexing import EMBED_JOB
 from profiles.withdrawal import hiding
 
 _VISIBLE = r"[^\s\u0085\u00a0\u2007\u202f\u001c-\u001f]"
@@ -42,7 +43,7 @@ def _without_vector() -> QuerySet[IndexEntry]:
 
 def _embed_again(write: Write, ids: list[int]) -> None:
     IndexEntry.objects.filter(pk__in=ids).update(embedder="")
-    jobs.schedule("embed", write.user.pk)
+    jobs.schedule(EMBED_JOB, write.user.pk)
 
 
 def _unindexed_memories() -> QuerySet[Memory]:
@@ -100,7 +101,7 @@ CHORES: list[Chore] = [
     ),
     MissingVectors("Missing vectors queued", _without_vector, _embed_again),
     UserChore("Scenes and personas with no source removed", _baseless, _remove),
-    Wake("Embedding resumed", "embed", lambda: IndexEntry.objects.filter(embedder=""), is_by_namespace=False),
+    Wake("Embedding resumed", EMBED_JOB, lambda: IndexEntry.objects.filter(embedder=""), is_by_namespace=False),
     Wake(
         "Rebuilds resumed",
         hiding.REBUILD_JOB,

@@ -6,6 +6,7 @@ from memobase import jobs
 from memobase.embeddings import get_embedder
 from memobase.embeddings.remote import RemoteEmbedder
 from memobase.models import EndUser
+from profiles.recall.indexing import EMBED_JOB
 
 MAX_WAIT_SECONDS = 3
 
@@ -16,9 +17,9 @@ def await_vectors(user: EndUser) -> None:
     # A remote call could outlast the deadline, so it is left to the workers.
     may_embed_here = not isinstance(get_embedder(), RemoteEmbedder)
     while time.monotonic() < deadline and user.index_entries.filter(embedder="").exists():
-        if user.jobs.filter(kind="embed", failures__gt=0).exists():
+        if user.jobs.filter(kind=EMBED_JOB, failures__gt=0).exists():
             return
-        if may_embed_here and (lease := jobs.claim("embed", user.pk)):
+        if may_embed_here and (lease := jobs.claim(EMBED_JOB, user.pk)):
             jobs.run(lease)
         else:
             time.sleep(0.01)
