@@ -33,13 +33,13 @@ class Outcome:
     is_repeat: bool = False
 
 
-def _digest(value: Any) -> str:
+def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def used(access: Access, user: EndUser, keys: list[str]) -> set[str]:
     """Those of the keys under which a write has run, and would not run again."""
-    by_hash = {_digest(key): key for key in keys}
+    by_hash = {digest(key): key for key in keys}
     alive = IdempotencyKey.objects.filter(
         user=user.pk, credential=access.credential_id, key_hash__in=by_hash, created_at__gte=now() - LIFETIME
     )
@@ -52,7 +52,7 @@ def once(access: Access, user: EndUser, key: str, request: Any, write: Callable[
     # A deleted user keeps their keys, so a late retry does not bring them back.
     user_id = user.pk or ensure_user(user).pk
     sql.run("SELECT FROM memobase_enduser WHERE id = %s FOR NO KEY UPDATE", [user_id])
-    key_hash, request_hash = _digest(key), _digest(request)
+    key_hash, request_hash = digest(key), digest(request)
     for row_id, first_hash, status, ids, created_at in sql.run(_FIND, [user_id, access.credential_id, key_hash]):
         if created_at < now() - LIFETIME:
             IdempotencyKey.objects.filter(pk=row_id).delete()

@@ -36,10 +36,9 @@ def test_context_is_added_and_everything_else_passes_through_unchanged(phone, mo
     answer = chat(phone, *messages, tools=tools, extra_body={"top_k": 3})
 
     [call] = model.calls_with(marker)
-    instructions, question = call.body["messages"]
-    assert question == messages[1]
-    assert instructions["content"].startswith("Be brief.\n\n<memory>")
-    assert "Ada is allergic to peanuts." in instructions["content"]
+    instructions, added, question = call.body["messages"]
+    assert [instructions, question] == messages
+    assert "Ada is allergic to peanuts." in added["content"]
     assert (call.body["tools"], call.body["top_k"]) == (tools, 3)
     assert phone.key not in str(call.headers)
     assert phone.contents("messages") == [parts, answer.choices[0].message.content]
@@ -49,11 +48,14 @@ def test_context_is_added_and_everything_else_passes_through_unchanged(phone, mo
     "own",
     [[], [{"role": "system", "content": ""}], [{"role": "developer", "content": [{"type": "text", "text": "Hi"}]}]],
 )
-def test_the_model_gets_one_message_of_instructions(phone, model, marker, own):
+def test_a_template_that_takes_one_system_message_gets_one(phone, model, marker, own):
+    refusal = error(500, "System message must be at the beginning.")
+    model.on(marker, lambda call: refusal if len(call.body["messages"]) > 2 else "Buzz.")
     phone.remember("Ada keeps bees.")
     chat(phone, *own, f"Bees, {marker}?")
 
-    instructions, _ = model.calls_with(marker)[0].body["messages"]
+    assert phone.contents("messages") == [f"Bees, {marker}?", "Buzz."]
+    instructions, _ = model.calls_with(marker)[-1].body["messages"]
     assert instructions["role"] == (own[0]["role"] if own else "system")
     assert "Ada keeps bees." in str(instructions["content"])
 

@@ -7,7 +7,9 @@ from itertools import cycle
 from typing import Any
 
 _FORMAT = re.compile(r"response.?format|schema|json.?(object|mode)|structured.?output|grammar", re.I)
-_SYSTEM_ROLE = re.compile(r"system.? (role|message)|role.{0,40}system|developer instruction|roles must alternate", re.I)
+SYSTEM_ROLE_COMPLAINT = re.compile(
+    r"system.? (role|message)|role.{0,40}system|developer instruction|roles must alternate", re.I
+)
 _WEAKER_FORMAT = {"json_schema": "json_object", "json_object": None}
 
 
@@ -53,6 +55,6 @@ class Dialect:
             return replace(self, takes_temperature=False)
         if self.json_mode and _FORMAT.search(complaint):
             return replace(self, json_mode=_WEAKER_FORMAT[self.json_mode])
-        if self.takes_system_role and _SYSTEM_ROLE.search(complaint):
+        if self.takes_system_role and SYSTEM_ROLE_COMPLAINT.search(complaint):
             return replace(self, takes_system_role=False)
         return None

@@ -3,10 +3,10 @@
 import asyncio
 import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from io import BytesIO
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx
 from django.http import JsonResponse
@@ -18,6 +18,7 @@ from memobase.conf import config
 from memobase.credentials import authenticate, bearer_secret
 from memobase.errors import NotFound, Problem, TooMany, Unavailable
 from memobase.llm import client_options
+from memobase.llm.dialect import SYSTEM_ROLE_COMPLAINT
 from memobase.text import require_few_values
 from sync.proxy import turns
 from sync.proxy.replies import END_OF_STREAM, read_reply
@@ -35,6 +36,13 @@ class BadGateway(Problem):
     status = 502
 
 
+class _Forwarding(NamedTuple):
+    request: httpx.Request
+    # What to send if the model's template refuses the message that we added.
+    instead: Iterator[httpx.Request]
+    turn: Turn | None
+
+
 @cache
 def _upstream() -> httpx.AsyncClient:
     options = client_options()
@@ -49,7 +57,7 @@ def _upstream() -> httpx.AsyncClient:
 
 async def proxy(scope: Any, receive: Any, send: Any) -> None:
     try:
-        request, turn = await _prepare(scope, receive)
+        request, instead, turn = await _prepare(scope, receive)
         if scope["path"].startswith(ONE_MODEL):
             await send_response(await _listed_model(request, scope["path"].removeprefix(ONE_MODEL)), send)
             return
@@ -58,7 +66,7 @@ async def proxy(scope: Any, receive: Any, send: Any) -> None:
         return
     relay = _Relay(send, turn)
     # When the app leaves, closing the upstream request stops a generation that nobody will read.
-    relaying, leaving = asyncio.create_task(relay.run(request)), asyncio.create_task(receive())
+    relaying, leaving = asyncio.create_task(relay.run(request, instead)), asyncio.create_task(receive())
     await asyncio.wait([relaying, leaving], return_when=asyncio.FIRST_COMPLETED)
     leaving.cancel()
     if not relaying.cancel():
@@ -66,7 +74,7 @@ async def proxy(scope: Any, receive: Any, send: Any) -> None:
     await relay.record_reply()
 
 
-async def _prepare(scope: Any, receive: Any) -> tuple[httpx.Request, Turn | None]:
+async def _prepare(scope: Any, receive: Any) -> _Forwarding:
     headers = {name.decode("latin1"): value.decode(errors="replace") for name, value in scope["headers"]}
     path = ONE_MODEL + "{id}" if scope["path"].startswith(ONE_MODEL) else scope["path"]
     secret, route = bearer_secret(headers.get("authorization", "")), (scope["method"], path)
@@ -76,17 +84,17 @@ async def _prepare(scope: Any, receive: Any) -> tuple[httpx.Request, Turn | None
     if route not in ROUTES:
         raise NotFound(f"The proxy serves {', '.join(map(' '.join, ROUTES))}.")
     if route == CHAT:
-        request, turn = await in_thread(_chat_request, secret, body.getvalue(), headers)
+        forwarding = await in_thread(_chat_request, secret, body.getvalue(), headers)
     else:
         await in_thread(authenticate, secret)
-        request, turn = _upstream().build_request("GET", "models"), None
+        forwarding = _Forwarding(_upstream().build_request("GET", "models"), iter(()), None)
     scope["route_name"] = path
     if not config.has_llm:
         raise Unavailable("No model is set to forward to. Set MEMOBASE_LLM_API_KEY or MEMOBASE_LLM_BASE_URL.")
-    return request, turn
+    return forwarding
 
 
-def _chat_request(secret: str, content: bytes, headers: dict[str, str]) -> tuple[httpx.Request, Turn]:
+def _chat_request(secret: str, content: bytes, headers: dict[str, str]) -> _Forwarding:
     require_few_values(content)
     try:
         body = json.loads(content)
@@ -94,9 +102,10 @@ def _chat_request(secret: str, content: bytes, headers: dict[str, str]) -> tuple
         raise Problem("The body is not valid JSON.") from None
     named = {name: headers.get(f"x-memobase-{name.replace('_', '-')}") for name in Options.model_fields}
     turn = turns.begin(secret, body, Options.model_validate({name: value for name, value in named.items() if value}))
-    forwarded = json.dumps(body | {"messages": turn.with_context(body["messages"])})
+    bodies = (json.dumps(body | {"messages": messages}) for messages in turn.with_context(body["messages"]))
     as_json = {"Content-Type": "application/json"}
-    return _upstream().build_request("POST", "chat/completions", content=forwarded, headers=as_json), turn
+    requests = (_upstream().build_request("POST", "chat/completions", content=each, headers=as_json) for each in bodies)
+    return _Forwarding(next(requests), requests, turn)
 
 
 async def _listed_model(listing: httpx.Request, name: str) -> JsonResponse:
@@ -112,6 +121,13 @@ async def _listed_model(listing: httpx.Request, name: str) -> JsonResponse:
     return JsonResponse(models[name])
 
 
+async def _objects_to_system_message(response: httpx.Response) -> bool:
+    if response.is_success:
+        return False
+    await response.aread()
+    return SYSTEM_ROLE_COMPLAINT.search(response.text) is not None
+
+
 async def _refuse(problem: Problem, send: Any) -> None:
     """In OpenAI's error shape, which is what the app's client can show."""
     error = {"message": problem.detail, "type": type(problem).__name__, "param": None, "code": None}
@@ -125,9 +141,11 @@ class _Relay:
         self._received: list[bytes] = []
         self._is_stream = False
 
-    async def run(self, request: httpx.Request) -> None:
+    async def run(self, request: httpx.Request, instead: Iterator[httpx.Request]) -> None:
         try:
             response = await _upstream().send(request, stream=True)
+            if await _objects_to_system_message(response) and (other := await asyncio.to_thread(next, instead, None)):
+                response = await _upstream().send(other, stream=True)
         except httpx.PoolTimeout:
             await _refuse(TooMany(f"{MAX_OPEN_CHATS:,} chats are already open.", retry_after=1), self._send)
             return

@@ -1,8 +1,7 @@
 """One turn of a proxied chat: the context that goes in, and what is recorded of it."""
 
-import hashlib
-import json
 import logging
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -15,7 +14,7 @@ from memobase import idempotency, usage
 from memobase.access import Access, Namespace
 from memobase.credentials import authenticate
 from memobase.errors import Problem
-from memobase.idempotency import Outcome
+from memobase.idempotency import Outcome, digest
 from memobase.models import EndUser
 from memobase.text import ShortText, storable_json
 from memobase.tokens import count_tokens
@@ -55,19 +54,19 @@ class Turn:
     session: str
     context: str = ""
 
-    def with_context(self, messages: list[Any]) -> list[Any]:
-        """It ends the app's instructions: the prefix that providers cache stays, and some templates take only one."""
-        if not self.context:
-            return messages
+    def with_context(self, messages: list[Any]) -> Iterator[list[Any]]:
+        """The chat to send, and then another for a template that takes only one system message.
+
+        The context follows the app's instructions, so that the prefix that providers cache stays the same.
+        """
         start = next((i for i, m in enumerate(self.history) if m["role"] not in INSTRUCTION_ROLES), len(messages))
-        if not start:
-            return [{"role": "system", "content": self.context}, *messages]
-        own = messages[start - 1].get("content")
-        if isinstance(own, list):
-            content: Any = [*own, {"type": "text", "text": self.context}]
-        else:
-            content = f"{own}\n\n{self.context}" if own else self.context
-        return [*messages[: start - 1], messages[start - 1] | {"content": content}, *messages[start:]]
+        added = [{"role": "system", "content": self.context}] if self.context else []
+        yield [*messages[:start], *added, *messages[start:]]
+        if added and start:
+            own = messages[start - 1].get("content") or ""
+            as_part = {"type": "text", "text": self.context}
+            content = [*own, as_part] if isinstance(own, list) else f"{own}\n\n{self.context}".lstrip()
+            yield [*messages[: start - 1], messages[start - 1] | {"content": content}, *messages[start:]]
 
     def record_question(self) -> None:
         """What follows the last reply. Apps resend the whole chat, and send the same again to regenerate."""
@@ -93,8 +92,8 @@ class Turn:
 
     def _keys(self, spoken: list[dict[str, Any]]) -> list[str]:
         """A name for the chat as it stood before its first message, and after each."""
-        unspoken = _digest([self.namespace, self.session])
-        return list(accumulate(spoken, lambda before, message: _digest([before, message]), initial=unspoken))
+        unspoken = digest([self.namespace, self.session])
+        return list(accumulate(spoken, lambda before, message: digest([before, message]), initial=unspoken))
 
     def _record_once(self, key: str, new: list[dict[str, Any]]) -> None:
         if self.namespace is None or not new:
@@ -106,10 +105,6 @@ class Turn:
             return Outcome(201, None)
 
         idempotency.once(self.access, self.user, key, "", write)
-
-
-def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def begin(secret: str, body: Any, options: Options) -> Turn:
@@ -124,7 +119,7 @@ def begin(secret: str, body: Any, options: Options) -> Turn:
     history = [message.as_stored() for message in request.messages]
     opening = next((message for message in history if message["role"] not in INSTRUCTION_ROLES), None)
     namespace = None if access.read_only else access.writable(options.namespace)
-    turn = Turn(access, user, history, namespace, options.session or f"chat-{_digest(opening)[:16]}")
+    turn = Turn(access, user, history, namespace, options.session or f"chat-{digest(opening)[:16]}")
     wanted = ContextRequest(
         messages=request.messages[-RECENT_MESSAGES:],
         max_tokens=options.max_tokens,
