@@ -124,10 +124,8 @@ def _run_until(deadline: float, lease: jobs.Lease) -> Exception | None:
     stopped: list[Exception | None] = []
 
     def run() -> None:
-        try:
+        with sql.spare_connection():
             stopped.append(jobs.run(lease))
-        finally:
-            connection.close()
 
     thread = threading.Thread(target=copy_context().run, args=(run,), name=JOB, daemon=True)
     thread.start()

@@ -4,17 +4,21 @@ import select
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
 import psycopg
 from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db.backends.base.base import BaseDatabaseWrapper
 from pydantic_core import to_json
 
 Row = TypeVar("Row", bound=models.Model)
 
+MOST_SPARE_CONNECTIONS = 3
+
+_spares: list[BaseDatabaseWrapper] = []
 _waiting: ContextVar[list[tuple[str, Sequence[Any]]] | None] = ContextVar("waiting_changes", default=None)
 
 
@@ -57,6 +61,25 @@ def drop_broken_connection() -> None:
         if not socket.poll(0):
             return
     database.close()
+
+
+@contextmanager
+def spare_connection() -> Iterator[None]:
+    """For a thread that must not keep a connection. A new one takes longer to warm up than most jobs take to run."""
+    with suppress(IndexError):
+        connections[DEFAULT_DB_ALIAS] = _spares.pop()
+    drop_broken_connection()
+    try:
+        yield
+    finally:
+        database = connections[DEFAULT_DB_ALIAS]
+        database.close_if_unusable_or_obsolete()
+        if database.connection is not None and len(_spares) < MOST_SPARE_CONNECTIONS:
+            database.inc_thread_sharing()
+            del connections[DEFAULT_DB_ALIAS]
+            _spares.append(database)
+        else:
+            database.close()
 
 
 @cache

@@ -54,13 +54,12 @@ def _start_thread(kind: str) -> None:
 
 def _drain(kind: str) -> None:
     try:
-        with suppress(DatabaseError):
+        with suppress(DatabaseError), sql.spare_connection():
             while lease := jobs.claim_next(kind):
                 # Where there was one job there may be more, and this one may take minutes.
                 _start_thread(kind)
                 jobs.run(lease)
     finally:
-        connection.close()
         _free_threads(kind).release()
 
 

@@ -13,13 +13,12 @@ from typing import IO, Any, cast
 from django.core.handlers.asgi import ASGIRequest
 from django.core.handlers.base import BaseHandler
 from django.core.handlers.exception import convert_exception_to_response
-from django.db import connection
 from django.http import HttpResponse, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 
 from memobase.api.problems import problem_response
 from memobase.errors import Problem, TooLarge, TooMany
-from memobase.sql import drop_broken_connection
+from memobase.sql import drop_broken_connection, spare_connection
 
 MEGABYTE = 1024 * 1024
 MAX_BODY_BYTES = 32 * MEGABYTE
@@ -68,7 +67,7 @@ class ThreadedDjango(BaseHandler):
         self.load_middleware()
         self._api = convert_exception_to_response(self._get_response)  # type: ignore[attr-defined]
         self._threads = ThreadPoolExecutor(threads, "web")
-        self._keeps_connections = keeps_connections
+        self._serve = self._respond if keeps_connections else spare_connection()(self._respond)
         self._room = threads + max_waiting
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
@@ -88,7 +87,7 @@ class ThreadedDjango(BaseHandler):
         loop, context = asyncio.get_running_loop(), contextvars.copy_context()
         self._room -= 1
         try:
-            return await loop.run_in_executor(self._threads, context.run, self._respond, scope, body, send, loop)
+            return await loop.run_in_executor(self._threads, context.run, self._serve, scope, body, send, loop)
         finally:
             self._room += 1
 
@@ -117,5 +116,3 @@ class ThreadedDjango(BaseHandler):
             return None
         finally:
             response.close()
-            if not self._keeps_connections:
-                connection.close()
