@@ -57,11 +57,12 @@ _KEY_NAMES = (
     r"(?:api|access|secret|private|account|auth|signing|encryption|license|master)[ _-]?key(?:_base)?"
     r"|secret|(?<!page_)(?<!page)(?<!next_)(?<!next)token|credentials?|authorization|cookie|密钥|秘钥|令牌"
 )
-# Searching for plain words is many times quicker than a pattern that ignores case.
+# Every name holds one of these. Searching for plain words is many times quicker than a pattern that ignores case.
 _NAME_HINT = re.compile(
     "pass|pw|pin|cv[vc]|contraseña|senha|пароль|密|口令|パスワード|暗証|비밀"
     "|key|secret|token|credential|authoriz|cookie|秘钥|令牌"
 )
+_LETTERS_BEFORE_HINT = len("encryption_")
 _FIELD = re.compile(rf"(?:(?P<password>{_PASSWORD_NAMES})|{_KEY_NAMES})s?$", re.IGNORECASE)
 # A value `below` its name counts only if it has its line to itself, unlike the next field of a form or of YAML.
 _NAMED = re.compile(
@@ -102,12 +103,12 @@ def find_credentials(text: str) -> Iterator[Span]:
     if _LONG_WORD.search(text):
         yield from (match.span() for match in _TOKEN.finditer(text) if not _is_wording(match[0]))
         yield from (match.span() for match in _PRIVATE_KEY.finditer(text))
-    lowered = text.lower()
+    # "İ" is the one letter whose lower case is longer, which would shift the offsets.
+    lowered = text.replace("İ", "i").lower()
     for hint, pattern in _BY_POSITION:
         if hint in lowered:
             yield from (match.span(1) for match in pattern.finditer(text) if not _PLACEHOLDER.fullmatch(match[1]))
-    if _NAME_HINT.search(lowered):
-        yield from _find_named(text)
+    yield from _find_named(text, lowered)
 
 
 def is_secret_field(field: str, value: str) -> bool:
@@ -118,9 +119,18 @@ def is_secret_field(field: str, value: str) -> bool:
     return bool(named["password"]) or len(value) >= 8
 
 
-def _find_named(text: str) -> Iterator[Span]:
+def _next_named(text: str, lowered: str, position: int) -> re.Match[str] | None:
+    for hint in _NAME_HINT.finditer(lowered, position):
+        for start in range(max(position, hint.start() - _LETTERS_BEFORE_HINT), hint.end()):
+            if match := _NAMED.match(text, start):
+                return match
+        position = hint.end()
+    return None
+
+
+def _find_named(text: str, lowered: str) -> Iterator[Span]:
     position = 0
-    while match := _NAMED.search(text, position):
+    while match := _next_named(text, lowered, position):
         group = match.lastgroup or "bare"
         start, value = match.start(group), match[group]
         if group == "bare":

@@ -1,6 +1,7 @@
 """Finding the days that a text speaks of: "yesterday", "in May 2023", "上周"."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
@@ -32,15 +33,36 @@ class Mention:
 
 def mentions(text: str, today: date) -> list[Mention]:
     """Each mention of time in a text that was said on `today`, in order. Of two that overlap the longer one counts."""
+    return list(each_mention(text, today))
+
+
+def each_mention(text: str, today: date) -> Iterator[Mention]:
     # "İ" is the one letter whose lower case is longer, which would shift the offsets.
     lowered = text.replace("İ", "i").lower().translate(_PLAIN_DIGITS)
-    if not _HINT.search(lowered):
-        return []
+    for start, end in _hinted_stretches(lowered):
+        yield from _mentions_between(lowered, start, end, today)
+
+
+def _hinted_stretches(text: str) -> Iterator[tuple[int, int]]:
+    start = end = 0
+    for hint in _HINT.finditer(text):
+        if hint.start() - _LONGEST_PHRASE > end:
+            if end:
+                yield start, end
+            start = hint.start() - _LONGEST_PHRASE
+        end = hint.end() + _LONGEST_PHRASE
+        # Cut short, "in market" would be a month.
+        end += len(_REST_OF_WORD.findall(text, end, end + _LONGEST_PHRASE)[0])
+    if end:
+        yield start, end
+
+
+def _mentions_between(text: str, start: int, end: int, today: date) -> list[Mention]:
     found = []
     for clue, rules, relative in _RULES:
-        if not clue.search(lowered):
+        if not clue.search(text, start, end):
             continue
-        for match, reader in ((match, reader) for pattern, reader in rules for match in pattern.finditer(lowered)):
+        for match, reader in ((match, reader) for rule, reader in rules for match in rule.finditer(text, start, end)):
             with suppress(ValueError, OverflowError):  # 31 February, or a day beyond the calendar.
                 if readings := reader(match, today):
                     found.append(
@@ -134,9 +156,10 @@ _RULES = [
     for groups in (_ABSOLUTE, _RELATIVE)
     for clue, rules in groups.items()
 ]
-# One cheap look spares most texts all of the rules.
+_LONGEST_PHRASE, _REST_OF_WORD = 40, re.compile(r"\w*")
+# Every phrase holds one of these, so the rules need look only around them.
 _HINT = re.compile(
-    r"[\d\u0400-\ud7ff]|day|night|week|month|year|morning|noon|evening|"
+    r"[\d\u0400-\ud7ff]+|day|night|week|month|year|morning|noon|evening|"
     + any_of([*MONTHS, *SEASONS, *_SPACED])
-    + rf"|\b(?:{any_of(name[:3] for name in MONTHS)}|sept)\b"
+    + "".join(rf"|{name}\b" for name in [*(month[:3] for month in MONTHS), "sept"])
 )

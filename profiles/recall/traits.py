@@ -5,7 +5,7 @@ from enum import IntFlag
 
 import regex
 
-from profiles.recall.periods import Days, mentions
+from profiles.recall.periods import Days, each_mention
 
 _QUESTION_MARKS = ("?", "？", "؟")
 # A capital or a quotation inside a sentence. After a comma or a greeting it is usually just the listener's name.
@@ -27,5 +27,4 @@ def traits_of(text: str) -> int:
 
 
 def days_spoken_of(text: str, said_on: date) -> Days | tuple[None, None]:
-    found = mentions(text, said_on)
-    return found[0].readings[0] if found else (None, None)
+    return next((mention.readings[0] for mention in each_mention(text, said_on)), (None, None))

@@ -72,7 +72,24 @@ def words(text: str) -> list[str]:
 
 def pack(text: str) -> bytes:
     """The words of a text as the index stores them: eight bytes of hash for each."""
-    return b"".join(map(digest, words(text)))
+    return b"".join(map(_packed_runs.__getitem__, text.split()))
+
+
+class _PackedRuns(dict[str, bytes]):
+    """No word crosses a space, and most runs between spaces have been seen before."""
+
+    MOST, LONGEST = 50_000, 24
+
+    def __missing__(self, run: str) -> bytes:
+        packed = b"".join(map(digest, words(run)))
+        if len(run) <= self.LONGEST:
+            if len(self) >= self.MOST:
+                self.clear()
+            self[run] = packed
+        return packed
+
+
+_packed_runs = _PackedRuns()
 
 
 def fold(text: str) -> str:
