@@ -3,7 +3,7 @@ from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 
 from buffer.api import urls as buffer_urls
-from buffer.api.forgetting import WholeUserView
+from buffer.api.users import WholeUserView
 from buffer.api.v1 import urls as v1_urls
 from memobase.api import problems
 from memobase.api import urls as core_urls

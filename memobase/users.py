@@ -5,8 +5,10 @@ import re
 from typing import Any
 from uuid import UUID
 
+from django.db import transaction
 from django.utils.timezone import now
 
+from memobase.changes import writing
 from memobase.errors import Conflict, Invalid, NotFound
 from memobase.models import EndUser, Project
 from memobase.text import storable
@@ -65,6 +67,13 @@ def create_user(project: Project, external_id: str, data: dict[str, Any] | None)
 
 def replace_data(user: EndUser, data: dict[str, Any]) -> None:
     EndUser.objects.filter(pk=existing(user).pk, deleted_at=None).update(data=data, updated_at=now())
+
+
+@transaction.atomic
+def set_timezone(user: EndUser, timezone: str | None) -> None:
+    """None goes back to the project's. What is already stored keeps its dates."""
+    with writing(ensure_user(user)) as write:
+        EndUser.objects.filter(pk=write.user.pk).update(timezone=timezone or "")
 
 
 def ensure_user(user: EndUser) -> EndUser:

@@ -140,9 +140,9 @@ def test_a_memory_in_the_language_of_the_chat_is_kept_as_it_is(ada, model, marke
 def test_days_are_those_of_the_users_time_zone_or_else_the_projects(server, model, marker, whose):
     zone = ZoneInfo("Etc/GMT+8")
     ada = server.user(key=server.new_project(timezone=zone.key if whose == "project" else "Asia/Tokyo"))
-    ada.say("Hello")
     if whose == "user":
-        server.sql("UPDATE memobase_enduser SET timezone = %s WHERE external_id = %s", [zone.key, ada.id])
+        assert ada.as_client("phone").patch(ada.url, json={"timezone": zone.key}).status_code == 403
+        ada.call("PATCH", ada.url, {"timezone": zone.key})
     late = (datetime.now(zone) - timedelta(1)).replace(hour=23, minute=30)
     for dish, at in (("pizza", late - timedelta(1)), ("soup", late + timedelta(minutes=31)), ("ramen", late)):
         tell(ada, model, marker, f"I ate {dish}.", lambda call: [], at=at.astimezone(UTC).isoformat())

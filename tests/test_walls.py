@@ -29,6 +29,7 @@ BODIES = {
     "POST flush": {"namespace": "work"},
     "POST tokens": {"client": "minted", "namespaces": ["work"]},
     "POST import": {},
+    "PATCH ": {"timezone": "Asia/Tokyo"},
 }
 READS_BY_POST = {"POST search", "POST context"}
 # What an MCP tool is given for each argument of these names. One that needs another fails the walk.

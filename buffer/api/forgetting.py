@@ -1,4 +1,4 @@
-"""Routes that delete messages, sessions, namespaces and users."""
+"""Routes that delete messages, sessions and namespaces."""
 
 from uuid import UUID
 
@@ -30,10 +30,3 @@ class NamespaceView(UserView):
     def delete(self, namespace: str) -> None:
         """Forget all that a namespace holds."""
         forgetting.forget_namespace(self.access, self.user, TypeAdapter(Namespace).validate_python(namespace))
-
-
-class WholeUserView(UserView):
-    @endpoint(204, writes=True)
-    def delete(self) -> None:
-        """Forget the user and end their tokens. It needs a project key."""
-        forgetting.forget_user(self.access, self.user)
