@@ -131,8 +131,7 @@ def _edited_fields(write: Write, access: Access, memory: Memory, edit: MemoryEdi
     if edit.archived is not None:
         fields["state"] = State.ARCHIVED if edit.archived else State.CURRENT
         if not edit.archived:
-            lapsed = memory.expires_at is not None and memory.expires_at <= now()
-            fields |= {"valid_to": None, **(_expiry(None) if lapsed else {})}
+            fields |= {"valid_to": None, **(_expiry(None) if memory.has_expired else {})}
     if "ttl" in sent:
         fields |= _expiry(edit.ttl)
     if "about" in sent:

@@ -8,7 +8,6 @@ from django.db.models import Exists, OuterRef, Q
 from blobs.models import Message
 from memobase.access import Access
 from memobase.changes import Write, writing
-from memobase.errors import NotFound
 from memobase.models import Action, EndUser, Layer
 from profiles import editing, reading, store
 from profiles.models import Memory, MemoryVersion, Source, UserEvent
@@ -34,9 +33,7 @@ def erase(write: Write, memories: Sequence[Memory]) -> None:
 def forget_event(access: Access, user: EndUser, event_id: UUID) -> None:
     """Delete an event, and the memories that no other event supports. Its messages stay."""
     with writing(user) as write:
-        event = reading.events(access, user).filter(pk=event_id).first()
-        if event is None:
-            raise NotFound("There is no such event.")
+        event = reading.event(access, user, event_id)
         access.writable(event.namespace)
         erase(write, supported_only_by(access, event))
         remove_events(write, [event])

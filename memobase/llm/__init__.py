@@ -3,7 +3,7 @@
 from memobase.llm.asking import CHECKS_BEFORE_BLAME, Answer, ask, check, strict_object
 from memobase.llm.dialect import Question
 from memobase.llm.endpoint import client_options
-from memobase.llm.failures import BadReply, CutOff, ModelUnavailable, Overflow, TooSlow, Unanswered
+from memobase.llm.failures import BadReply, CutOff, ModelUnavailable, Overflow, TooSlow, Unanswered, WrongShape
 
 __all__ = [
     "CHECKS_BEFORE_BLAME",
@@ -15,6 +15,7 @@ __all__ = [
     "Question",
     "TooSlow",
     "Unanswered",
+    "WrongShape",
     "ask",
     "check",
     "client_options",

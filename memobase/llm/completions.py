@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from memobase.errors import Invalid
-from memobase.llm.failures import BadReply, Rejected
+from memobase.llm.failures import BadReply, Rejected, WrongShape
 from memobase.text import storable, storable_json
 
 _CUT_OFF = ("length", "max_tokens", "model_length", "model_context_window_exceeded")
@@ -87,4 +87,4 @@ def json_object_in(text: str, key: str) -> dict[str, Any]:
             found, end = decoder.raw_decode(text, opening.start())
             if key in found and end > thinking_ends:
                 return storable_json(found)
-    raise BadReply("The model's reply was not JSON of the shape asked for." if text else "The reply was empty.", text)
+    raise WrongShape(text) if text else BadReply("The reply was empty.")

@@ -23,6 +23,11 @@ class BadReply(Postponed):
         self.reply = reply
 
 
+class WrongShape(BadReply):
+    def __init__(self, reply: str = "") -> None:
+        super().__init__("The model's reply was not JSON of the shape asked for.", reply)
+
+
 class CutOff(BadReply):
     """The answer did not fit. A smaller request may."""
 

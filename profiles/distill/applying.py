@@ -8,8 +8,6 @@ from functools import cached_property
 from typing import Any
 from uuid import UUID
 
-from django.utils.timezone import now
-
 from blobs.models import Message
 from memobase import sql
 from memobase.changes import Write
@@ -18,9 +16,10 @@ from memobase.models import Action, Layer
 from profiles import store
 from profiles.distill.ended import ended_wordings, open_facts
 from profiles.distill.findings import LIFETIME, Distillation, Finding
+from profiles.distill.sessions import summarise_session
 from profiles.distill.slots import joined, left_standing, parts_of, slot_of
 from profiles.models import EventBlob, Kind, Memory, State, UserEvent
-from profiles.models.memories import SHORT_TERM, MemoryQuerySet
+from profiles.models.memories import MemoryQuerySet
 
 REPEAT_WEIGHT = 0.05
 ATTRIBUTES = ("type", "about", "expires_at", "expiry_is_firm")
@@ -43,25 +42,10 @@ def apply(
     for finding in distillation.findings:
         applier.apply(finding)
     for session, summary in distillation.sessions.items():
-        _summarise_session(write, summary, [message for message in messages if message.session == session])
+        summarise_session(write, summary, [message for message in messages if message.session == session])
     sql.insert([event, *(EventBlob(blob_id=blob_id, event=event) for blob_id in blob_ids)])
     write.log(Action.CREATE, Layer.EVENT, event.pk, namespace)
     return event
-
-
-def _summarise_session(write: Write, content: str, messages: Sequence[Message]) -> None:
-    last = messages[-1]
-    identity = {"namespace": last.namespace, "kind": Kind.SUMMARY, "key": last.session}
-    fields: dict[str, Any] = {"content": content, "said_at": now(), "expires_at": now() + SHORT_TERM}
-    earlier = Memory.objects.filter(user=write.user, **identity)
-    if not content or earlier.exclude(audience=[]).exists():
-        return
-    if summary := earlier.current().first():
-        store.revise(write, summary, author=store.MODEL, reason="updated", **fields)
-    else:
-        store.remove(write, list(earlier))
-        summary = store.add(write, Memory(**identity, **fields, expiry_is_firm=True), author=store.MODEL)
-    store.cite(summary, messages=[message.pk for message in messages])
 
 
 @dataclass

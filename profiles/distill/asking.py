@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from django.utils.timezone import now
 
@@ -21,6 +22,7 @@ from profiles.distill.prompt import Line
 from profiles.distill.reply import Reply, read_operation, read_reply
 from profiles.models import Kind, Memory
 from profiles.models.memories import SHORT_TERM
+from profiles.prompting import fitting
 from profiles.recall.related import related_memory_ids
 from profiles.rules import Rules, rules_of
 
@@ -94,11 +96,11 @@ class _Reading:
 
     def read(self, lines: list[Line]) -> None:
         # What fits is looked up for each call, since the one before may have overflowed.
-        for fitting in _packed(lines, call_size.current()):
-            if _size(fitting) > call_size.current():
-                self.read(fitting)
+        for call in _packed(lines, call_size.current()):
+            if _size(call) > call_size.current():
+                self.read(call)
             else:
-                self._ask(fitting)
+                self._ask(call)
 
     def _ask(self, lines: list[Line]) -> None:
         known, sessions = self._known(lines), self._sessions(lines)
@@ -146,12 +148,7 @@ class _Reading:
         return known + chosen
 
     def _within(self, memories: Sequence[Memory], budget: int) -> list[Memory]:
-        fitting = []
-        for memory in memories:
-            if (cost := count_tokens(prompt.known_line(self.user, memory)) + 2) <= budget:
-                fitting.append(memory)
-                budget -= cost
-        return fitting
+        return fitting(memories, budget, partial(prompt.known_line, self.user))
 
     def _sessions(self, lines: Sequence[Line]) -> dict[str, str]:
         """The summary so far of each session that is still going on."""

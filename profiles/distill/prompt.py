@@ -9,12 +9,12 @@ from pydantic_core import to_json
 from blobs.models import Message
 from memobase.conf import config
 from memobase.llm import strict_object
-from memobase.masking import mask
 from memobase.models import EndUser
 from memobase.profile_config import Label, SubTopic
 from memobase.text import one_line
 from profiles.distill.reply import IMPORTANCE, Verb
 from profiles.models import Memory
+from profiles.prompting import masked_line
 from profiles.rules import Rules
 from profiles.schemas import TypeName
 
@@ -117,7 +117,7 @@ def schema(rules: Rules) -> dict[str, Any]:
 def known_line(user: EndUser, memory: Memory) -> str:
     slot = f" {memory.topic}::{memory.sub_topic}" if memory.topic else ""
     said = memory.said_at.astimezone(user.zone)
-    return one_line(mask(f"[{said:%Y-%m-%d}{slot}] {memory.content}", user.project.masked_kinds))
+    return masked_line(user, f"[{said:%Y-%m-%d}{slot}] {memory.content}")
 
 
 def render(user: EndUser, lines: Sequence[Line], known: Sequence[Memory], sessions: dict[str, str]) -> str:

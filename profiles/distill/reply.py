@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, StrictInt, ValidationError
 
-from memobase.llm import Answer, BadReply
+from memobase.llm import Answer, WrongShape
 from profiles.schemas import TypeName
 
 Verb = Literal["add", "update", "replace", "confirm", "retract"]
@@ -51,7 +51,7 @@ def read_reply(answer: Answer) -> Reply:
     try:
         return Reply.model_validate(answer.data)
     except ValidationError:
-        raise BadReply("The model's reply was not JSON of the shape asked for.", answer.text) from None
+        raise WrongShape(answer.text) from None
 
 
 def read_operation(raw: Any) -> Operation | None:

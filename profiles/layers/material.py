@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from django.db.models import Exists, OuterRef, Q
@@ -18,7 +19,7 @@ from profiles import store
 from profiles.distill.prompt import LANGUAGES
 from profiles.models import Memory, MemoryVersion, State
 from profiles.models.memories import MemoryQuerySet
-from profiles.prompting import masked_line
+from profiles.prompting import fitting, masked_line
 from profiles.rules import language_of
 
 logger = logging.getLogger(__name__)
@@ -49,12 +50,7 @@ def line(user: EndUser, memory: Memory) -> str:
 
 
 def within(user: EndUser, memories: Iterable[Memory], budget: int) -> list[Memory]:
-    fitting = []
-    for memory in memories:
-        if (cost := count_tokens(line(user, memory)) + 2) <= budget:
-            fitting.append(memory)
-            budget -= cost
-    return fitting
+    return fitting(memories, budget, partial(line, user))
 
 
 def size_of(lines: Iterable[str]) -> int:
@@ -89,7 +85,7 @@ def passing_over_at_last(lease: Lease) -> Iterator[None]:
 def text_in(user: EndUser, data: dict[str, Any], key: str, tokens: int) -> str:
     text = data.get(key)
     if not isinstance(text, str) or not text.strip():
-        raise llm.BadReply("The model's reply was not JSON of the shape asked for.")
+        raise llm.WrongShape
     return masked_line(user, text, tokens)
 
 

@@ -148,7 +148,7 @@ def _groups_in(data: dict[str, Any], rows: list[Memory]) -> list[tuple[str, list
     try:
         proposed = Groups.model_validate(data).groups
     except ValidationError:
-        raise llm.BadReply("The model's reply was not JSON of the shape asked for.") from None
+        raise llm.WrongShape from None
     left = dict(enumerate(rows, 1))
     groups = [(group.name, [left.pop(number) for number in sorted(group.rows) if number in left]) for group in proposed]
     return [group for group in groups if group[1]] + [("", [row]) for row in left.values()]
