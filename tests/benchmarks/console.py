@@ -7,7 +7,9 @@ Pages are rendered in this process, each on a new database connection, as the se
 import statistics
 import sys
 import time
+from functools import partial
 
+from tests.benchmarks.large_users import multiply
 from tests.benchmarks.measuring import print_table
 from tests.benchmarks.services import services
 
@@ -18,18 +20,13 @@ def uid(tag, number="n"):
     return f"('{tag:08x}' || lpad(to_hex({number}), 24, '0'))::uuid"
 
 
-def seed(blobs):
+def seed(server, blobs):
     """Columns that are not named here are copied from a row of the sample user."""
-    from django.db import connection
-
-    from blobs.models import GeneralBlob, Message
-    from buffer.models import BufferZone
     from memobase.console.sample import load_sample
-    from memobase.models import Change, Credential, EndUser, Job, Project
-    from profiles.models import EventBlob, IndexEntry, Memory, MemoryVersion, Source, UserEvent
+    from memobase.models import Project
 
     load_sample(Project.objects.get())
-    users = blobs // 10
+    fill, users, flushes = partial(multiply, server), blobs // 10, blobs // 4
 
     def owner(n="n"):
         return f"1000 + CASE WHEN ({n}) / 4 % 50 = 0 THEN 0 ELSE ({n}) / 4 * 7919::bigint % {users} END"
@@ -37,64 +34,30 @@ def seed(blobs):
     def at(n="n"):
         return f"now() - interval '30 days' * (1 - ({n}) / {blobs}.0)"
 
-    def fill(model, count, **values):
-        table = model._meta.db_table
-        fields = [f for f in model._meta.concrete_fields if not f.db_returning or f.column in values]
-        names = ", ".join(f'"{f.column}"' for f in fields)
-        chosen = ", ".join(str(values.get(f.column, f'sample."{f.column}"')) for f in fields)
-        cursor.execute(
-            f"""INSERT INTO {table} ({names}) SELECT {chosen}
-                FROM (SELECT * FROM {table} LIMIT 1) sample, generate_series(0, {count - 1}) n"""
-        )
-
-    user, project = "1000 + n", "'p' || n % 10"
+    user, project, joined = "1000 + n", "'p' || n % 10", at("n * 10")
+    fill("memobase_project", 10, id=project, monthly_token_quota=10**6)
+    named = {"external_id": "'user-' || n", "data": "NULL"}
+    fill("memobase_enduser", users, id=user, project_id=project, updated_at=joined, **named)
+    token = {"id": uid(9), "secret_hash": "md5(n::text)"}
+    fill("memobase_credential", users, user_id=user, project_id=project, created_at=joined, **token)
+    due = "CASE WHEN n % 10 = 3 THEN now() + interval '1 day' END"
+    fill("memobase_job", users, user_id=user, kind="'flush'", due_at=due, finished_at=joined)
+    fill("blobs_generalblob", blobs, id=uid(1), user_id=owner(), created_at=at())
+    of_blob = {"blob_id": uid(1), "user_id": owner(), "seq": "n"}
+    fill("blobs_message", blobs, id=uid(2), at=at(), session="'s' || n / 5000", **of_blob)
     state = "coalesce((ARRAY['failed', 'processing', 'idle', 'idle', 'idle'])[n % 101], 'done')"
+    fill("buffer_bufferzone", blobs, id=uid(3), status=state, created_at=at(), updated_at=at(), **of_blob)
+    unembedded = {"memory_id": "NULL", "past_id": "NULL", "embedder": "'none'"}
+    fill("profiles_indexentry", blobs, user_id=owner(), message_id=uid(2), **unembedded)
+    fill("memobase_change", blobs, user_id=owner(), project_id=f"'p' || ({owner()}) % 10", seq="n")
     of_flush = {"user_id": owner("n * 4"), "created_at": at("n * 4"), "updated_at": at("n * 4")}
-    with connection.cursor() as cursor:
-        cursor.execute("SET session_replication_role = replica; SET synchronous_commit = off")
-        fill(Project, 10, id=project, monthly_token_quota=10**6)
-        fill(
-            EndUser,
-            users,
-            id=user,
-            project_id=project,
-            external_id="'user-' || n",
-            data="NULL",
-            updated_at=at("n * 10"),
-        )
-        fill(
-            Credential,
-            users,
-            id=uid(9),
-            user_id=user,
-            project_id=project,
-            secret_hash="md5(n::text)",
-            created_at=at("n * 10"),
-        )
-        due = "CASE WHEN n % 10 = 3 THEN now() + interval '1 day' END"
-        fill(Job, users, user_id=user, kind="'flush'", due_at=due, finished_at=at("n * 10"))
-        fill(GeneralBlob, blobs, id=uid(1), user_id=owner(), created_at=at())
-        fill(Message, blobs, id=uid(2), blob_id=uid(1), user_id=owner(), seq="n", at=at(), session="'s' || n / 5000")
-        fill(
-            BufferZone,
-            blobs,
-            id=uid(3),
-            blob_id=uid(1),
-            user_id=owner(),
-            seq="n",
-            status=state,
-            created_at=at(),
-            updated_at=at(),
-        )
-        fill(IndexEntry, blobs, user_id=owner(), message_id=uid(2), memory_id="NULL", past_id="NULL", embedder="'none'")
-        fill(Change, blobs, user_id=owner(), project_id=f"'p' || ({owner()}) % 10", seq="n")
-        fill(UserEvent, blobs // 4, id=uid(4), reply="''", **of_flush)
-        fill(EventBlob, blobs, blob_id=uid(1), event_id=uid(4, "n / 4"))
-        kind = "CASE WHEN n % 7 = 0 THEN 'profile' ELSE 'note' END"
-        fill(Memory, blobs // 4, id=uid(5), event_id=uid(4), kind=kind, content="'Fact number ' || n", **of_flush)
-        fill(MemoryVersion, blobs // 4, memory_id=uid(5))
-        fill(Source, blobs // 4, memory_id=uid(5), message_id=uid(2, "n * 4"), parent_id="NULL")
-        cursor.execute("VACUUM ANALYZE")
+    fill("profiles_userevent", flushes, id=uid(4), reply="''", **of_flush)
+    fill("profiles_eventblob", blobs, blob_id=uid(1), event_id=uid(4, "n / 4"))
+    kind = "CASE WHEN n % 7 = 0 THEN 'profile' ELSE 'note' END"
+    fill("profiles_memory", flushes, id=uid(5), event_id=uid(4), kind=kind, content="'Fact number ' || n", **of_flush)
+    fill("profiles_memoryversion", flushes, memory_id=uid(5))
+    fill("profiles_source", flushes, memory_id=uid(5), message_id=uid(2, "n * 4"), parent_id="NULL")
+    server.sql("VACUUM ANALYZE")
 
 
 def pages(blobs):
@@ -184,7 +147,7 @@ def add_arguments(parser):
 
 
 def run(options):
-    with services():
-        seed(options.blobs)
+    with services() as server:
+        seed(server, options.blobs)
         print(f"{options.blobs:,} blobs, {options.blobs // 10:,} users; median of {options.repeats}\n")
         report(options)

@@ -20,7 +20,7 @@ def add_arguments(parser):
     parser.add_argument("--missed", type=int, default=10_000)
 
 
-def push_timings(user, texts):
+def push_timings(user, texts, listen_at=None):
     """Until another client has the frame of a new memory: from sending the write, and from its acknowledgement."""
     after_ack = []
 
@@ -32,8 +32,8 @@ def push_timings(user, texts):
         memory = json.loads(writer.call("POST", f"/api/v2/users/{user.id}/memories", {"content": text}))
         after_ack.append(milliseconds(hear, memory["id"]))
 
-    listener = user.server.user(user.id).as_client("phone")
-    with Follower(listener) as follower, Connection(user.server.port, user.key) as writer:
+    listener = (listen_at or user.server).user(user.id).as_client("phone")
+    with Follower(listener) as follower, Connection(user.server.port, user.key, user.base_url.host) as writer:
         in_all = [milliseconds(write, text) for text in texts]
     return Timing(in_all[WARM_UP:]), Timing(after_ack[WARM_UP:])
 

@@ -5,10 +5,8 @@ the machine's own network. No language model is set: flushes write events of exc
 """
 
 import itertools
-import json
 import os
 import signal
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -20,19 +18,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import httpx
 import psycopg
-from websockets.sync.client import connect
 
 from memobase.database import cluster, programs
+from tests.benchmarks.feed import push_timings
 from tests.benchmarks.measuring import print_table
-from tests.harness import KEY, MEMOBASE, ROOT, Server, eventually
+from tests.harness import MEMOBASE, ROOT, Server, eventually
 
 HUB = "10.19.0.1"
 HOSTS = {"web-a": "10.19.0.11", "web-b": "10.19.0.12", "worker-a": "10.19.0.21", "worker-b": "10.19.0.22"}
 DATABASE_URL = f"postgresql://{cluster.NAME}@{HUB}/{cluster.NAME}"
-BALANCER = f"http://{HUB}:8080"
-AUTHORIZATION = {"Authorization": f"Bearer {KEY}"}
 WRITERS = 4
 
 
@@ -80,58 +75,25 @@ def nginx(folder):
     return daemon(["nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"], signal.SIGTERM)
 
 
-def client(url):
-    return httpx.Client(base_url=url, headers=AUTHORIZATION, timeout=60, trust_env=False)
-
-
-def say(writer, text, user):
-    answer = writer.post(f"/api/v2/users/{user}/messages", json={"messages": [{"role": "user", "content": text}]})
-    return answer.raise_for_status().json()
-
-
-def push_milliseconds(write_to, listen_at, user):
-    """From sending a write to one address until its frame arrives from another."""
-    writer, times = client(write_to), []
-    say(writer, "Hello.", user)
-    stream = f"{listen_at.replace('http', 'ws')}/api/v2/users/{user}/stream?after=0"
-    with connect(stream, additional_headers=AUTHORIZATION, proxy=None) as socket:
-        for number in range(50):
-            started = time.perf_counter()
-            (message_id,) = say(writer, f"Message {number}.", user)["message_ids"]
-            while json.loads(socket.recv(30)).get("id") != message_id:
-                pass
-            times.append((time.perf_counter() - started) * 1000)
-    return statistics.median(times)
-
-
 def write_until(done, user):
-    """Write through the balancer as a careful client does, repeating a failed request under the same key."""
-    writer, acknowledged, retries = client(BALANCER), [], 0
+    """Write as a careful client does, repeating a failed request under the same key."""
+    acknowledged, retries = [], 0
     for number in itertools.takewhile(lambda _: not done.is_set(), itertools.count()):
         body = {"messages": [{"role": "user", "content": f"Note {number}."}], "request_id": str(uuid.uuid4())}
-        while (answer := writer.post(f"/api/v2/users/{user}/messages", json=body)).status_code == 502:
+        while (answer := user.post("messages", json=body)).status_code == 502:
             retries += 1
         acknowledged.append(answer.raise_for_status().json()["id"])
         if number % 10 == 0:
-            writer.post(f"/api/v2/users/{user}/flush", json={"wait": False})
+            user.post("flush", json={"wait": False})
         time.sleep(0.05)
     return acknowledged, retries
 
 
 def blobs_in_events(user):
-    reader, counts, page = client(BALANCER), Counter(), f"/api/v2/users/{user}/events"
-    reader.post(f"/api/v2/users/{user}/flush", json={"wait": False}).raise_for_status()
-
-    def is_settled():
-        status = reader.get(f"/api/v2/users/{user}/status").json()
-        return status["buffer"]["idle"] + status["buffer"]["processing"] + status["unembedded"] == 0
-
-    eventually(is_settled)
-    while page:
-        events = reader.get(page).raise_for_status().json()
-        counts.update(blob_id for event in events["results"] for blob_id in event["blob_ids"])
-        page = events["next"]
-    return counts
+    user.flush(wait=False)
+    eventually(lambda: not any(user.status()["buffer"][state] for state in ("idle", "processing")))
+    user.wait_until_embedded()
+    return Counter(blob_id for event in user.all("events") for blob_id in event["blob_ids"])
 
 
 def demonstrate(prefix, folder, stack):
@@ -144,10 +106,11 @@ def demonstrate(prefix, folder, stack):
     eventually(lambda: psycopg.pq.PGconn.ping(DATABASE_URL.encode()) == psycopg.pq.Ping.OK)
     hosts = {name: stack.push(host_named(name).launch()) for name in HOSTS}
     migrated = sum("database migrations" in host.wait_until_ready().log for host in hosts.values())
-    across = push_milliseconds(hosts["web-a"].url, hosts["web-b"].url, "ada")
-    balanced = push_milliseconds(BALANCER, BALANCER, "grace")
+    balancer, facts = Server(folder, host=HUB, port=8080), [f"Fact number {number}." for number in range(60)]
+    across, _ = push_timings(hosts["web-a"].user(), facts, listen_at=hosts["web-b"])
+    balanced, _ = push_timings(balancer.user(), facts)
 
-    done, users = threading.Event(), [f"writer-{number}" for number in range(WRITERS)]
+    done, users = threading.Event(), [balancer.user() for _ in range(WRITERS)]
     with ThreadPoolExecutor(WRITERS) as pool:
         writers = [pool.submit(write_until, done, user) for user in users]
         try:
@@ -162,13 +125,13 @@ def demonstrate(prefix, folder, stack):
 
     rows = {
         f"Hosts that migrated, of {len(HOSTS)} started together": migrated,
-        "Write to one web host until its push from the other, p50 ms": across,
+        "Write to one web host until its push from the other, p50 / p95 ms": across,
         "The same through nginx": balanced,
         f"Writes acknowledged while all {len(HOSTS)} hosts restarted in turn": len(acknowledged),
         "Of those, in exactly one event": sum(events[blob_id] == 1 for blob_id in acknowledged),
         "Requests that a client had to repeat": sum(writer.result()[1] for writer in writers),
     }
-    print_table(["Measure", "Result"], rows.items(), digits=1)
+    print_table(["Measure", "Result"], rows.items())
     return migrated == 1 and events == Counter(acknowledged)
 
 
@@ -181,5 +144,6 @@ def run(options):
     subprocess.run([*MEMOBASE, "download"], check=True, stdout=subprocess.DEVNULL)
     prefix = f"memobase-{os.getpid()}"
     code = f"from {__name__} import inside_the_hub; inside_the_hub({prefix!r})"
+    os.environ["no_proxy"] = "*"  # None can be reached from inside.
     with network(prefix):
         sys.exit(subprocess.call(["ip", "netns", "exec", f"{prefix}-hub", sys.executable, "-c", code], cwd=ROOT))

@@ -1,6 +1,6 @@
-"""Users with tens of thousands of items.
+"""Large users and large tables, made faster than the API would.
 
-Each item joins two LoCoMo sentences. Embedding them all would take minutes, so its vector is the mean of theirs.
+A user's item joins two LoCoMo sentences. Embedding them all would take minutes, so its vector is the mean of theirs.
 """
 
 import random
@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import psycopg
+from pgvector.psycopg import register_vector
 
 from tests.benchmarks.locomo import turns_of
 
@@ -50,12 +51,31 @@ def fill(user, size, sentences, embedder, memories=0):
         user.remember(item["content"])
     with psycopg.connect(user.server.database_url, autocommit=True) as database:
         ids = database.execute("SELECT id FROM profiles_indexentry WHERE embedder = '' ORDER BY id").fetchall()
-        database.execute("CREATE TEMPORARY TABLE made (id bigint, vector halfvec)")
-        with database.cursor().copy("COPY made FROM STDIN (FORMAT BINARY)") as copy:
-            copy.set_types(["int8", "bytea"])
-            for (entry_id,), vector in zip(ids, exact.astype(">f2"), strict=True):
-                copy.write_row([entry_id, len(vector).to_bytes(2) + bytes(2) + vector.tobytes()])
+        database.execute("CREATE TEMPORARY TABLE made (id bigint, vector vector)")
+        copy_rows(database, "made", ["int8", "vector"], zip((pk for (pk,) in ids), exact, strict=True))
         update = "UPDATE profiles_indexentry e SET vector = made.vector, embedder = %s FROM made WHERE made.id = e.id"
         database.execute(update, [embedder.name])
         database.execute("VACUUM ANALYZE")
     return exact
+
+
+def copy_rows(database, table, types, rows):
+    register_vector(database)
+    with database.cursor().copy(f"COPY {table} FROM STDIN (FORMAT BINARY)") as copy:
+        copy.set_types(types)
+        for row in rows:
+            copy.write_row(row)
+
+
+def multiply(server, table, source, **values):
+    """Insert a row for each of `source`, with these SQL values. Other columns are those of its row `t`.
+
+    A number stands for so many copies of the table's first row, numbered `n` from 0. No foreign key is checked.
+    """
+    if isinstance(source, int):
+        source = f"(SELECT * FROM {table} LIMIT 1) t, generate_series(0, {source - 1}) n"
+    listing = """SELECT column_name FROM information_schema.columns
+                 WHERE table_name = %s AND is_identity = 'NO' AND is_generated = 'NEVER'"""
+    columns = {name: f't."{name}"' for (name,) in server.sql(listing, [table])} | values
+    names, chosen = ", ".join(f'"{name}"' for name in columns), ", ".join(map(str, columns.values()))
+    server.sql(f"SET session_replication_role = replica; INSERT INTO {table} ({names}) SELECT {chosen} FROM {source}")

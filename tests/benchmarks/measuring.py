@@ -72,10 +72,10 @@ async def timed_async(call, inputs, connections=1):
 class Connection:
     """HTTP on one kept socket. The client shares its cores with the server, so it must do next to nothing."""
 
-    def __init__(self, port, key=KEY, **headers):
-        self.socket, self.parser = socket.create_connection(("127.0.0.1", port), 300), HttpResponseParser(self)
+    def __init__(self, port, key=KEY, host="127.0.0.1", **headers):
+        self.socket, self.parser = socket.create_connection((host, port), 300), HttpResponseParser(self)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        usual = {"Host": f"127.0.0.1:{port}", "Authorization": f"Bearer {key}", "Content-Type": "application/json"}
+        usual = {"Host": f"{host}:{port}", "Authorization": f"Bearer {key}", "Content-Type": "application/json"}
         self.headers = "".join(f"{name}: {value}\r\n" for name, value in (usual | headers).items())
 
     def __enter__(self):

@@ -1,8 +1,7 @@
 """Evidence recall on LoCoMo with no LLM: by category, without each signal, held out, and in a context."""
 
-import time
 from dataclasses import dataclass
-from statistics import fmean, median
+from statistics import fmean
 
 import numpy as np
 
@@ -44,15 +43,13 @@ def load(server, conversations):
 
 
 def by_category(questions, title, **options):
-    recalls, seconds = [], []
+    recalls = []
     for question in questions:
-        started = time.perf_counter()
         results = question.user.search(question.text, limit=max(DEPTHS), **options)
-        seconds.append(time.perf_counter() - started)
         recalls.append([question.gains(results[:depth]).sum() for depth in DEPTHS])
     recalls, categories = np.array(recalls), np.array([question.category for question in questions])
     groups = {locomo.CATEGORIES.get(number, number): categories == number for number in np.unique(categories)}
-    groups[f"all (p50 {median(seconds) * 1000:.1f} ms)"] = np.ones(len(questions), bool)
+    groups["all"] = np.ones(len(questions), bool)
     rows = [[name, chosen.sum(), *recalls[chosen].mean(axis=0)] for name, chosen in groups.items()]
     print_table([title, "Questions", *(f"R@{depth}" for depth in DEPTHS)], rows)
 

@@ -9,6 +9,7 @@ import numpy as np
 from memobase.database import embedded
 from tests.benchmarks import locomo
 from tests.benchmarks.clients import rest_v2, send_all, v2_request
+from tests.benchmarks.large_users import multiply
 from tests.benchmarks.measuring import CONNECTIONS, memory_of, print_table
 from tests.harness import Server, eventually, scratch_folder
 from tests.model_server import ModelServer, op, reply
@@ -24,8 +25,8 @@ COPIES = {
     "blobs_generalblob": {"id": NEW_ID.format("id")},
     "blobs_message": {"id": NEW_ID.format("id"), "blob_id": NEW_ID.format("blob_id")},
     "buffer_bufferzone": {"id": NEW_ID.format("id"), "blob_id": NEW_ID.format("blob_id")},
-    "profiles_indexentry": {"id": "nextval('profiles_indexentry_id_seq')", "message_id": NEW_ID.format("message_id")},
-    "memobase_change": {"id": "nextval('memobase_change_id_seq')", "item_id": NEW_ID.format("item_id")},
+    "profiles_indexentry": {"message_id": NEW_ID.format("message_id")},
+    "memobase_change": {"item_id": NEW_ID.format("item_id")},
 }
 
 
@@ -43,19 +44,12 @@ def populate(server, turns, users):
         locomo.send(template, turns[number * ITEMS_PER_USER :][:ITEMS_PER_USER])
         template.flush()
         template.wait_until_embedded()
-    server.sql(
-        f"""INSERT INTO memobase_enduser SELECT (jsonb_populate_record(t, jsonb_build_object(
-                'id', nextval('memobase_enduser_id_seq'), 'external_id', 'u' || n, 'data', t.id))).*
-            FROM generate_series({TEMPLATES}, {users - 1}) n
-            JOIN memobase_enduser t ON t.external_id = 'u' || mod(n, {TEMPLATES})"""
-    )
+    template_of_n = f"memobase_enduser t ON t.external_id = 'u' || n % {TEMPLATES}"
+    others = f"generate_series({TEMPLATES}, {users - 1}) n JOIN {template_of_n}"
+    multiply(server, "memobase_enduser", others, external_id="'u' || n", data="to_jsonb(t.id)")
     for table, changed in COPIES.items():
-        listing = "SELECT column_name FROM information_schema.columns WHERE table_name = %s ORDER BY ordinal_position"
-        values = [(changed | {"user_id": "u.id"}).get(name, f't."{name}"') for (name,) in server.sql(listing, [table])]
-        server.sql(
-            f"""SET session_replication_role = replica; INSERT INTO {table} SELECT {", ".join(values)}
-                FROM memobase_enduser u JOIN {table} t ON t.user_id = u.data::bigint ORDER BY u.id, t.id"""
-        )
+        rows = f"memobase_enduser u JOIN {table} t ON t.user_id = u.data::bigint ORDER BY u.id, t.id"
+        multiply(server, table, rows, user_id="u.id", **changed)
     server.sql("VACUUM ANALYZE")
     server.sql("CHECKPOINT")
 

@@ -6,44 +6,28 @@ version, a vector and a line in the change log, half of which are old.
 
 import re
 
+from memobase.database import embedded
+from tests.benchmarks.large_users import multiply
 from tests.benchmarks.measuring import print_table, run_command
 from tests.harness import Server, scratch_folder
 
 SMALL = {"memories": 2000}
-FILL = [
-    """INSERT INTO memobase_enduser (project_id, external_id, timezone, seq, pruned_seq, revision, removal_revision,
-           created_at, updated_at)
-       SELECT '__root__', 'user' || n, '', {memories}, 0, 1, 0, now(), now() FROM generate_series(1, {users}) n""",
-    # Half of the memories are one user's, and the rest are spread over the others.
-    """CREATE UNLOGGED TABLE planned AS SELECT n, gen_random_uuid() AS id,
-           (SELECT min(id) FROM memobase_enduser)
-               + greatest(n::bigint * 2 * {users} / ({memories} + 1) - {users}, 0) AS owner,
-           'Memory ' || n || ' is about a long walk by the river with an old friend from school.' AS content
-       FROM generate_series(1, {memories}) n""",
-    """INSERT INTO profiles_memory (id, user_id, namespace, kind, type, state, content, version, importance, entities,
-           meta, topic, sub_topic, key, client, private, visible_to, audience, said_at, valid_from, expires_at,
-           expiry_is_firm, feedback, created_at, updated_at, scene_read, persona_read)
-       SELECT id, owner, 'default', 'note', 'fact', 'current', content, 1,
-           CASE WHEN n % 100 BETWEEN 10 AND 14 THEN 0.8 ELSE 0.5 END, '{{}}', '{{}}', '', '', '', '', false, '{{}}',
-           '{{}}', now(), now(),
-           now() + interval '1 day' * CASE WHEN n % 100 < 10 THEN -1 WHEN n % 100 < 15 THEN 1 ELSE 90 END,
-           false, 0, now(), now(), 1, 1
-       FROM planned""",
-    """INSERT INTO profiles_memoryversion (memory_id, version, content, namespace, audience, author, reason, valid_from,
-           created_at)
-       SELECT id, 1, content, 'default', '{{}}', 'model', 'created', now(), now() FROM planned""",
-    """INSERT INTO profiles_indexentry (user_id, revision, memory_id, start, "end", terms, traits, feedback, vector,
-           embedder)
-       SELECT owner, 1, id, 0, length(content), convert_to(content, 'utf8'), 0, 0,
-           (SELECT array_fill(0.05, ARRAY[384])::halfvec), 'local:sentence-transformers/all-MiniLM-L6-v2'
-       FROM planned WHERE n % 100 <> 99""",
-    """INSERT INTO memobase_change (project_id, user_id, seq, action, layer, item_id, version, namespace, audience,
-           previous_namespace, previous_audience, at)
-       SELECT '__root__', owner, n, 'create', 'memory', id, 1, 'default', '{{}}', '', '{{}}',
-           now() - interval '40 days' * (percent_rank() OVER (PARTITION BY owner ORDER BY n) < 0.5)::int
-       FROM planned""",
-    "DROP TABLE planned",
-]
+DAYS_LEFT = "CASE WHEN n % 100 < 10 THEN -1 WHEN n % 100 < 15 THEN 1 ELSE 90 END"
+
+
+def fill(server, count, users):
+    """Copies of the one memory that is there. Half are one user's, and the rest are spread over the others."""
+    owner, memory = f"1000 + greatest(n::bigint * 2 * {users} / {count} - {users}, 0)", "md5(n::text)::uuid"
+    multiply(server, "memobase_enduser", users, id="1000 + n", external_id="'user' || n", seq=count)
+    fate = {"expires_at": f"now() + interval '1 day' * {DAYS_LEFT}", "expiry_is_firm": "false"}
+    fate["importance"] = "CASE WHEN n % 100 BETWEEN 10 AND 14 THEN 0.8 ELSE 0.5 END"
+    multiply(server, "profiles_memory", count, id=memory, user_id=owner, scene_read=1, persona_read=1, **fate)
+    multiply(server, "profiles_memoryversion", count, memory_id=memory)
+    indexed = f"profiles_indexentry t, generate_series(0, {count - 1}) n WHERE n % 100 <> 99"
+    multiply(server, "profiles_indexentry", indexed, user_id=owner, memory_id=memory)
+    age = f"interval '40 days' * (percent_rank() OVER (PARTITION BY {owner} ORDER BY n) < 0.5)::int"
+    multiply(server, "memobase_change", count, user_id=owner, seq="n + 1", item_id=memory, at=f"now() - {age}")
+    server.sql("VACUUM ANALYZE")
 
 
 def measure(server, label, *arguments):
@@ -58,11 +42,11 @@ def add_arguments(parser):
 
 def run(options):
     users = max(options.memories // 1000, 1)
-    with scratch_folder() as folder, Server(folder, "--only", "web") as server:
-        for statement in FILL:
-            # The rows are consistent, and checking each key would take longer than what is measured.
-            server.sql("SET session_replication_role = replica;" + statement.format(users=users, **vars(options)))
-        server.sql("VACUUM ANALYZE")
+    with scratch_folder() as folder, embedded.running(folder / "data"):
+        with Server(folder) as server:
+            (ada := server.user()).remember("I took a long walk by the river with an old friend from school.")
+            ada.wait_until_embedded()
+        fill(server, options.memories, users)
         print(f"{options.memories:,} memories of {users:,} users. The peak is the command's, without PostgreSQL.\n")
         runs = [measure(server, "Dry run", "--dry-run"), measure(server, "Upkeep"), measure(server, "Again")]
         print_table(["Run", "Seconds", "Peak MB", "Rows"], runs, digits=1)

@@ -48,15 +48,13 @@ def rows(server, options):
         times, steps = send_v1(server, [step for each in rounds for step in each]).times, len(rounds[0])
         return Timing(times[steps - 1 :: steps][count // 10 :])
 
-    def insert(user):
+    def insert():
         messages = chat(next(texts), {"role": "assistant", "content": next(texts)})
-        return "POST", f"/api/v1/blobs/insert/{user.id}", {"blob_type": "chat", "blob_data": {"messages": messages}}
+        return "POST", f"/api/v1/blobs/insert/{flusher.id}", {"blob_type": "chat", "blob_data": {"messages": messages}}
 
     texts = cycle(turn["text"][:100] for turn in locomo.turns_of(options.data))
     queries = locomo.distinct_queries(options.data)
     reader, flusher = stocked_user(server, texts), stocked_user(server, texts)
-    # In turn, so that no buffer fills and the inserts are timed alone.
-    writers = cycle([V1(server) for _ in range(50)])
     profile, context = f"/api/v1/users/profile/{reader.id}", ("GET", f"/api/v1/users/context/{reader.id}")
     edit = "PUT", f"{profile}/{reader.rows()[0]['id']}", {"content": "Unchanged.", "attributes": None}
     flush = "POST", f"/api/v1/users/buffer/{flusher.id}/chat?wait_process=true"
@@ -66,8 +64,7 @@ def rows(server, options):
     yield "Context, first read after a write", last_of(lambda: [edit, context]), 3
     with_chat = last_of(lambda: [v1_request(reader.id, "context", next(queries))])
     yield "Context with a new `chats_str`, embedding included", with_chat, "6 + the embedding"
-    yield "Insert of two messages", last_of(lambda: [insert(next(writers))]), 3
-    flushes = last_of(lambda: [*map(insert, [flusher] * 3), flush], options.requests // 10)
+    flushes = last_of(lambda: [insert(), insert(), insert(), flush], options.requests // 10)
     yield "Waiting flush of three blobs, embedding included", flushes, 100
 
 

@@ -3,16 +3,8 @@
 import re
 from datetime import datetime
 
-from tests.benchmarks.large_users import SESSION_MESSAGES, corpus
-from tests.benchmarks.peers.system import (
-    EMBEDDER,
-    ONNX_EMBEDDER,
-    System,
-    copy_rows,
-    facts_in,
-    indexes_rebuilt,
-    with_speaker,
-)
+from tests.benchmarks.large_users import SESSION_MESSAGES, copy_rows, corpus
+from tests.benchmarks.peers.system import EMBEDDER, ONNX_EMBEDDER, System, facts_in, indexes_rebuilt, with_speaker
 from tests.harness import eventually
 
 FILL = (

@@ -5,16 +5,8 @@ import re
 from pathlib import Path
 from uuid import uuid4
 
-from tests.benchmarks.large_users import corpus
-from tests.benchmarks.peers.system import (
-    DEPTH,
-    ONNX_EMBEDDER,
-    System,
-    copy_rows,
-    facts_in,
-    indexes_rebuilt,
-    with_speaker,
-)
+from tests.benchmarks.large_users import copy_rows, corpus
+from tests.benchmarks.peers.system import DEPTH, ONNX_EMBEDDER, System, facts_in, indexes_rebuilt, with_speaker
 
 
 def payload(text):

@@ -12,7 +12,6 @@ from contextlib import contextmanager
 
 import psutil
 import psycopg
-from pgvector.psycopg import register_vector
 
 from memobase.tokens import clip
 from tests.benchmarks.measuring import Connection
@@ -36,14 +35,6 @@ def facts_in(transcript):
         for text in re.findall(r"^user: (.*)$", transcript, re.M)
         if len(text) > 40
     ]
-
-
-def copy_rows(database, table, types, rows):
-    register_vector(database)
-    with database.cursor().copy(f"COPY {table} FROM STDIN (FORMAT BINARY)") as copy:
-        copy.set_types(types)
-        for row in rows:
-            copy.write_row(row)
 
 
 @contextmanager
