@@ -32,7 +32,7 @@ from pydantic_settings import (
 
 from memobase.errors import SetupError, describe
 from memobase.profile_config import ProfileConfig
-from memobase.text import TimeZoneName
+from memobase.text import TimeZoneName, any_case
 
 # Variables of the original Memobase server that have no meaning here.
 MEANINGLESS_VARIABLES = ("REDIS_URL", "PROJECT_ID", "ADMIN_URL", "ADMIN_TOKEN", "POD_IP")
@@ -159,6 +159,9 @@ class Config(BaseSettings, ProfileConfig):
     # Requests a minute that each web process takes from one project key, and from one client token.
     key_rate_limit: PositiveInt = 120_000
     token_rate_limit: PositiveInt = 30_000
+
+    # Above `_unquoted`, so that it runs after it.
+    _in_any_case = field_validator("log_level", "log_format", "embedding_provider", mode="before")(any_case)
 
     @field_validator("*", mode="before")
     @classmethod

@@ -7,6 +7,7 @@ import yaml
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from memobase.errors import Invalid, field_errors
+from memobase.text import any_case
 
 MAX_LENGTH = 65_535
 
@@ -23,6 +24,10 @@ def _named(name: str) -> str:
     if not name.strip():
         raise ValueError("a name cannot be blank")
     return slot_name(name)
+
+
+def _known_language(value: Any) -> Any:
+    return any_case(value) if any_case(value) in ("en", "zh") else None
 
 
 Name = Annotated[str, AfterValidator(_named)]
@@ -58,9 +63,7 @@ class Topic(BaseModel):
 class ProfileConfig(BaseModel):
     """None means that the key is left to the server's setting."""
 
-    language: Annotated[
-        Literal["en", "zh"] | None, BeforeValidator(lambda value: value if value in ("en", "zh") else None)
-    ] = None
+    language: Annotated[Literal["en", "zh"] | None, BeforeValidator(_known_language)] = None
     overwrite_user_profiles: list[Topic] | None = None
     additional_user_profiles: list[Topic] | None = None
     profile_strict_mode: bool | None = None

@@ -62,6 +62,11 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
+def any_case(choice: Any) -> Any:
+    """For settings that take one of a few words, which people also write as `DEBUG` or `OpenAI`."""
+    return choice.strip().lower() if isinstance(choice, str) else choice
+
+
 def _known_zone(name: str) -> str:
     try:
         ZoneInfo(name)

@@ -53,6 +53,7 @@ def test_the_language_chooses_the_default_topics_and_the_wording(told):
     chinese, unknown = told("language: zh"), told("language: fr")
     assert ["生活方式" in chinese, "in Chinese" in chinese, "basic_info" in chinese] == [True, True, False]
     assert ["basic_info" in unknown, "language of the messages" in unknown] == [True, True]
+    assert told("language: ZH") == chinese
 
 
 def test_the_theme_and_the_validate_mode_reach_the_model(told):

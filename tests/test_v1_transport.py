@@ -219,7 +219,7 @@ def test_memobases_own_config_and_env_files_work_unchanged(folder, model, marker
     (folder / ".env").write_text(
         'REDIS_URL="redis://localhost:6379/0"\nPROJECT_ID="memobase_dev"\nUSE_CORS=false\nUSAGE_TOKEN_LIMIT_ACTIVE=50000\n'
         'API_HOSTS="http://0.0.0.0:8019,http://localhost:8019"\nMEMOBASE_PROFILE_STRICT_MODE=true\n'
-        "USAGE_TOKEN_LIMIT_PRO=90000\nUSAGE_TOKEN_LIMIT_ULTRA=-1\n"
+        "USAGE_TOKEN_LIMIT_PRO=90000\nUSAGE_TOKEN_LIMIT_ULTRA=-1\nLOG_FORMAT=Plain\nMEMOBASE_LOG_LEVEL=INFO\n"
         """MEMOBASE_BEST_LLM_MODEL='"their-model"'\n"""
     )
     model.on(marker, echo)
