@@ -211,3 +211,7 @@ def test_every_page_keeps_text_as_text_and_fits_a_phone(browser, server, marker)
             assert path in others or MARKUP in page.locator("#content").text_content(), path
             if page.evaluate("document.documentElement.scrollWidth") > 390:
                 page.problems.append(f"{path} is too wide")
+
+        page.set_viewport_size({"width": 1280, "height": 800})
+        page.goto(f"/admin/buffer/bufferzone/?project={project}")
+        expect(page.locator("#result_list th.column-age")).to_be_in_viewport(ratio=1)
