@@ -111,6 +111,7 @@ def test_the_counts_reconcile_and_a_dry_run_foretells_them(moved):
     }
     assert "`image` are not supported" in moved.run.stderr
     assert "shut comes without its profile config" in moved.run.stderr
+    assert "rows/s" not in moved.run.stderr
 
 
 def test_project_keys_work_but_the_placeholder_is_no_key(moved, v1):

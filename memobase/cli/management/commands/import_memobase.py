@@ -20,7 +20,7 @@ class Command(MemobaseCommand):
     def handle(self, source: str, dry_run: bool, **options: Any) -> None:
         with memobase_source.opened(source) as database:
             totals = memobase_source.count_rows(database)
-            with tqdm(total=sum(totals.values()), unit=" rows", mininterval=1, leave=False) as bar:
+            with tqdm(total=sum(totals.values()), unit=" rows", mininterval=1, leave=False, disable=None) as bar:
                 copy = MemobaseImport(database, dry_run, bar.update, partial(bar.write, file=self.stderr))
                 copy.run()
         self.report(copy, totals)
