@@ -37,18 +37,23 @@ _STORE = """
 
 
 def embed_pending(lease: jobs.Lease) -> float | None:
-    """Embed a batch of the user's newest entries, and queue up again behind other users if more are waiting."""
-    pending = sql.run(_PENDING, [lease.user.pk])
+    """Queues up again behind other users if more are waiting."""
+    return 0 if embed_newest(lease.user) else None
+
+
+def embed_newest(user: EndUser) -> bool:
+    """Embed one batch, and say whether more may be waiting. Two callers at once only store the same vectors twice."""
+    pending = sql.run(_PENDING, [user.pk])
     if not pending:
-        return None
+        return False
     embedder = get_embedder()
     made = _embed(embedder, [text for _, text in pending]) if embedder else [None] * len(pending)
     ids = id_array([entry_id for entry_id, _ in pending])
     literals = [None if vector is None else vectors.as_literal(vector) for vector in made]
     name = embedder.name if embedder else _SWITCHED_OFF
-    with writing(lease.user) as write:
+    with writing(user) as write:
         sql.run(_STORE, {"vectors": literals, "ids": ids, "embedder": name, "revision": write.revision})
-    return 0 if len(pending) == BATCH else None
+    return len(pending) == BATCH
 
 
 def requeue_outdated(lease: jobs.Lease) -> None:
