@@ -12,7 +12,7 @@ from django.db import transaction
 from django.utils.timezone import now
 
 from memobase import sql
-from memobase.errors import NotFound
+from memobase.errors import NoSuchUser
 from memobase.models import Action, Change, EndUser, Layer
 
 CHANGES_CHANNEL = "memobase_changes"
@@ -98,7 +98,7 @@ def writing(user: EndUser) -> Iterator[Write]:
     with transaction.atomic(savepoint=False):
         locked = sql.run(_LOCK, [user.pk])
         if not locked:
-            raise NotFound("This user does not exist.")
+            raise NoSuchUser
         write = Write(user, seq=locked[0][0], revision=locked[0][1] + 1)
         opened = _open.set(write)
         try:

@@ -37,6 +37,11 @@ class NotFound(Problem):
     status = 404
 
 
+class NoSuchUser(NotFound):
+    def __init__(self) -> None:
+        super().__init__("This user does not exist.")
+
+
 class Conflict(Problem):
     status = 409
 

@@ -23,6 +23,7 @@ from django.utils.module_loading import import_string
 
 from memobase import sql
 from memobase.conf import config
+from memobase.errors import NoSuchUser
 from memobase.models import EndUser, Job
 
 logger = logging.getLogger(__name__)
@@ -126,7 +127,7 @@ def run(lease: Lease) -> Exception | None:
     _held[lease.claim] = lease.job_id
     try:
         _release(lease, again=import_string(settings.JOBS[lease.kind]["handler"])(lease))
-    except LeaseLost as lost:
+    except (LeaseLost, NoSuchUser) as lost:
         return lost
     except Exception as error:
         _back_off(lease, error)

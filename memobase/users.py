@@ -9,7 +9,7 @@ from django.db import transaction
 from django.utils.timezone import now
 
 from memobase.changes import writing
-from memobase.errors import Conflict, Invalid, NotFound
+from memobase.errors import Conflict, Invalid, NoSuchUser
 from memobase.models import EndUser, Project
 from memobase.text import storable
 
@@ -52,7 +52,7 @@ def find_user(project: Project, external_id: str) -> EndUser:
 
 def existing(user: EndUser) -> EndUser:
     if not user.exists:
-        raise NotFound("This user does not exist.")
+        raise NoSuchUser
     return user
 
 
