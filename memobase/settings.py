@@ -124,6 +124,7 @@ SPECTACULAR_SETTINGS = {
     "TITLE": "Memobase",
     "VERSION": "2",
     "OAS_VERSION": "3.1.0",
+    "TAGS": [{"name": "v2"}, {"name": "v1"}],
     "SERVE_INCLUDE_SCHEMA": False,
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
