@@ -222,10 +222,10 @@ def run(options):
             vectors = load(server, options)
         with Server(folder, **settings) as server:
             bench = Bench(server, model, [server.user(name).as_client("app") for name in vectors], options)
-            # The embedder is loaded on first use, which is no cost of a user's size.
+            # The embedder, threads and connections come on first use, which is no cost of a user's size.
             (first := server.user()).say("I live in Lisbon.")
             first.wait_until_embedded()
-            first.search("Where do I live?")
+            clients.rest_v2(first, "search", bench.texts(), CONNECTIONS)
             print(f"Memory (PSS) before a large user is searched: {memory_of(server)}.\n")
             bench.table("Once in a process", [("First search; memory that it adds", bench.first_search)])
             bench.through_each("search", project)
