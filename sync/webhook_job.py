@@ -9,7 +9,7 @@ from datetime import timedelta
 from http import HTTPStatus
 from typing import Any
 
-import httpx
+import httpx2
 from django.db import transaction
 from django.utils.timezone import now
 from pydantic_core import to_json
@@ -91,7 +91,7 @@ def _event(webhook: Webhook, delivery: Delivery) -> dict[str, Any] | None:
     return {"type": _type(frame), "timestamp": frame["at"], "data": {**about, **frame}} if frame else None
 
 
-def _attempt(client: httpx.Client, webhook: Webhook, delivery: Delivery) -> None:
+def _attempt(client: httpx2.Client, webhook: Webhook, delivery: Delivery) -> None:
     if event := _event(webhook, delivery):
         message_id = str(delivery.message_id)
         answer = post(client, url=webhook.url, secret=webhook.secret, message_id=message_id, body=to_json(event))
@@ -105,7 +105,7 @@ def _attempt(client: httpx.Client, webhook: Webhook, delivery: Delivery) -> None
 
 def _judge(answer: Answer, attempts: int) -> dict[str, Any]:
     outcome = {"attempts": attempts, "outcome": answer.summary}
-    if httpx.codes.is_success(answer.status):
+    if httpx2.codes.is_success(answer.status):
         return outcome | {"status": Delivery.Status.DELIVERED}
     if attempts >= (MAX_ATTEMPTS_IF_REFUSED if answer.status in REFUSALS else MAX_ATTEMPTS):
         return outcome | {"status": Delivery.Status.FAILED}

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
-import httpx
+import httpx2
 import standardwebhooks
 from django.utils.timezone import now
 
@@ -28,14 +28,14 @@ def _trusted_certificates() -> ssl.SSLContext:
     return ssl.create_default_context()
 
 
-def new_client() -> httpx.Client:
+def new_client() -> httpx2.Client:
     # Neither a redirect nor a proxy variable may send text anywhere but to the URL that staff set.
-    return httpx.Client(
+    return httpx2.Client(
         follow_redirects=False, trust_env=False, verify=_trusted_certificates(), timeout=config.webhook_timeout
     )
 
 
-def post(client: httpx.Client, *, url: str, secret: str, message_id: str, body: bytes) -> Answer:
+def post(client: httpx2.Client, *, url: str, secret: str, message_id: str, body: bytes) -> Answer:
     sent_at = now()
     headers = {
         "content-type": "application/json",
@@ -47,21 +47,21 @@ def post(client: httpx.Client, *, url: str, secret: str, message_id: str, body: 
     try:
         with client.stream("POST", url, content=body, headers=headers) as response:
             _discard_body(response)
-    except httpx.TimeoutException:
+    except httpx2.TimeoutException:
         return Answer(f"No answer in {config.webhook_timeout:g} s")
-    except httpx.ConnectError as error:
+    except httpx2.ConnectError as error:
         return Answer(f"Could not connect: {error}")
-    except httpx.HTTPError as error:
+    except httpx2.HTTPError as error:
         return Answer(f"The exchange broke off ({type(error).__name__})")
     note = " (redirects are not followed)" if response.is_redirect else ""
     wait = response.headers.get("retry-after", "")[:9]
     return Answer(f"HTTP {response.status_code}{note}", response.status_code, int(wait) if wait.isdecimal() else 0)
 
 
-def _discard_body(response: httpx.Response) -> None:
+def _discard_body(response: httpx2.Response) -> None:
     """A connection can be used again only after its answer has been read. A long or slow one is not worth that."""
     deadline = time.monotonic() + config.webhook_timeout
-    with suppress(httpx.HTTPError):
+    with suppress(httpx2.HTTPError):
         for _ in response.iter_raw():
             if response.num_bytes_downloaded > _MAX_ANSWER_BYTES or time.monotonic() > deadline:
                 return

@@ -1,6 +1,6 @@
 """Setting up a project's webhooks. Only staff and operators reach these; `webhook_job` does the sending."""
 
-import httpx
+import httpx2
 from django.db import transaction
 from django.utils.timezone import now
 
@@ -16,10 +16,10 @@ MAX_URL_CHARS = 2000
 
 def check_url(url: str) -> str:
     try:
-        parsed = httpx.URL(url := url.strip())
+        parsed = httpx2.URL(url := url.strip())
         parsed.raw_host.decode().encode("idna")  # As the socket will, which refuses an empty or overlong label.
         is_usable = parsed.scheme in ("http", "https") and bool(parsed.host) and 0 < (parsed.port or 80) < 2**16
-    except (httpx.InvalidURL, UnicodeError):
+    except (httpx2.InvalidURL, UnicodeError):
         is_usable = False
     if not is_usable or len(url) > MAX_URL_CHARS or " " in url:
         raise Invalid(f"url: must be an http:// or https:// address of at most {MAX_URL_CHARS:,} characters.")

@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
-import httpx
+import httpx2
 import psutil
 import psycopg
 import pytest
@@ -204,7 +204,7 @@ class Server:
         return User(self, user_id or "user-" + secrets.token_hex(6), key)
 
 
-class User(httpx.Client):
+class User(httpx2.Client):
     """One credential's view of one user. Paths are relative to /api/v2/users/{user}/."""
 
     def __init__(self, server, user_id, key):

@@ -7,7 +7,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-import httpx
+import httpx2
 import psutil
 import pytest
 
@@ -49,7 +49,7 @@ def test_sixteen_writers_lose_nothing_through_an_outage_and_a_kill(fragile, own_
                 if stop.wait(0.1):
                     return
                 note = f"note-{thread}-{number}"
-                with suppress(httpx.TransportError):
+                with suppress(httpx2.TransportError):
                     response = user.post("messages", json={"messages": [{"role": "user", "content": f"Keep {note}."}]})
                     if response.is_success:
                         acknowledged[response.json()["id"]] = note

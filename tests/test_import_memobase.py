@@ -6,7 +6,7 @@ import uuid
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
-import httpx
+import httpx2
 import pytest
 from psycopg.types.json import Jsonb
 
@@ -88,7 +88,7 @@ def moved(server):
 def v1(server):
     def call(path, key=SHOP_KEY, method="GET", **params):
         headers = {"Authorization": f"Bearer {key}"}
-        answer = httpx.request(method, f"{server.url}/api/v1/{path}", params=params, headers=headers, verify=False)
+        answer = httpx2.request(method, f"{server.url}/api/v1/{path}", params=params, headers=headers, verify=False)
         return answer.json()["errno"] or answer.json()["data"]
 
     return call

@@ -5,7 +5,6 @@ import re
 import sys
 from contextlib import asynccontextmanager, contextmanager
 
-import httpx
 import httpx2
 import pytest
 from anyio.from_thread import start_blocking_portal
@@ -110,8 +109,8 @@ def test_the_tokens_walls_hold_and_errors_name_their_cause(ada, ide):
 def test_no_request_passes_without_a_token_for_that_user(server, ada):
     token = {"Authorization": f"Bearer {ada.as_client('ide').key}"}
 
-    assert httpx.post(f"{server.url}/mcp", json={}).status_code == 401
-    assert httpx.post(f"{server.url}/mcp?user=other", json={}, headers=token).status_code == 403
+    assert httpx2.post(f"{server.url}/mcp", json={}).status_code == 401
+    assert httpx2.post(f"{server.url}/mcp?user=other", json={}, headers=token).status_code == 403
 
 
 def test_a_project_key_names_a_user_or_gets_memobases_fixed_one(server):

@@ -4,7 +4,7 @@ import json
 import time
 from email.utils import formatdate
 
-import httpx
+import httpx2
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -120,7 +120,7 @@ def watched(server):
 
 @pytest.fixture(scope="module")
 def console(server, watched):
-    with httpx.Client(base_url=f"{server.url}/admin/", follow_redirects=True) as client:
+    with httpx2.Client(base_url=f"{server.url}/admin/", follow_redirects=True) as client:
         form = {"username": hire(watched, Role.VIEWER), "password": PASSWORD, "next": "/admin/"}
         client.get("login/")
         client.post("login/", data=form | {"csrfmiddlewaretoken": client.cookies["csrftoken"]})

@@ -8,7 +8,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 
-import httpx
+import httpx2
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from websockets.exceptions import InvalidStatus
@@ -111,13 +111,13 @@ def test_metrics_need_a_key_and_add_up_across_processes(serve):
     for process in serve.processes("cli.web"):
         process.suspend()  # The other one has to answer.
         try:
-            answers = [httpx.get(f"{serve.url}/healthz", timeout=60).status_code for _ in range(3)]
+            answers = [httpx2.get(f"{serve.url}/healthz", timeout=60).status_code for _ in range(3)]
         finally:
             process.resume()
         assert answers == [200] * 3
 
     eventually(lambda: counted() == before + 6, 10)
-    assert httpx.get(f"{serve.url}/metrics").status_code == 401
+    assert httpx2.get(f"{serve.url}/metrics").status_code == 401
 
 
 def test_logs_carry_the_request_id_and_neither_logs_nor_metrics_what_was_said(serve):
@@ -133,7 +133,7 @@ def test_logs_carry_the_request_id_and_neither_logs_nor_metrics_what_was_said(se
 
 
 def test_a_long_url_is_served_and_an_endless_one_refused(serve):
-    # Not with httpx, which itself stops at 64 kB.
+    # Not with httpx2, which itself stops at 64 kB.
     def status(length):
         connection = HTTPConnection(serve.url.removeprefix("http://"), timeout=60)
         try:
@@ -157,23 +157,23 @@ def test_only_its_own_names_are_served_but_probes_may_use_any(serve):
 
 
 def test_behind_tls_the_console_takes_its_own_origin_only(serve):
-    page = httpx.get(f"{serve.url}/admin/login/?next=/admin/", headers=PUBLIC, timeout=60)
+    page = httpx2.get(f"{serve.url}/admin/login/?next=/admin/", headers=PUBLIC, timeout=60)
     token = page.cookies["csrftoken"]
 
     def log_in(origin):
         form = {"username": "admin", "password": ADMIN_PASSWORD, "csrfmiddlewaretoken": token}
         headers = PUBLIC | {"Origin": origin, "Cookie": f"csrftoken={token}"}
-        return httpx.post(f"{serve.url}/admin/login/", data=form, headers=headers, timeout=60).status_code
+        return httpx2.post(f"{serve.url}/admin/login/", data=form, headers=headers, timeout=60).status_code
 
     assert "Secure" in page.headers["Set-Cookie"]
     assert [log_in("https://memory.example.com"), log_in("https://app.example.com")] == [302, 403]
-    assert httpx.get(f"{serve.url}/admin/").headers["Location"] == "https://memory.example.com/admin/"
+    assert httpx2.get(f"{serve.url}/admin/").headers["Location"] == "https://memory.example.com/admin/"
 
 
 def test_cors_admits_the_named_origins_and_never_their_cookies(serve):
     def preflight(origin):
         headers = {"Origin": origin, "Access-Control-Request-Method": "POST"}
-        return httpx.options(f"{serve.url}/api/v2/users/ada/search", headers=headers).headers
+        return httpx2.options(f"{serve.url}/api/v2/users/ada/search", headers=headers).headers
 
     assert preflight("https://app.example.com")["Access-Control-Allow-Origin"] == "https://app.example.com"
     assert "Access-Control-Allow-Credentials" not in preflight("https://app.example.com")

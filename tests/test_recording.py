@@ -3,7 +3,7 @@
 import json
 import uuid
 
-import httpx
+import httpx2
 import pytest
 
 CARD = "4111 1111 1111 1111"
@@ -131,7 +131,7 @@ def test_a_body_past_the_limit_is_refused_whether_or_not_its_length_is_announced
 
 @pytest.mark.parametrize("headers", [{}, {"Authorization": "Bearer secret"}, {"Authorization": "Basic abc"}])
 def test_there_is_no_default_secret(ada, headers):
-    assert httpx.get(f"{ada.url}/status", headers=headers).status_code == 401
+    assert httpx2.get(f"{ada.url}/status", headers=headers).status_code == 401
 
 
 def test_keys_are_stored_hashed(server):
@@ -139,10 +139,10 @@ def test_keys_are_stored_hashed(server):
 
 
 def test_the_api_is_described_and_its_docs_need_no_other_host(server):
-    page = httpx.get(f"{server.url}/docs").text
+    page = httpx2.get(f"{server.url}/docs").text
     assert "https://" not in page
     script = page.split('<script src="')[1].split('"')[0]
-    assert httpx.get(server.url + script).is_success
+    assert httpx2.get(server.url + script).is_success
 
-    paths = httpx.get(f"{server.url}/openapi.json").json()["paths"]
+    paths = httpx2.get(f"{server.url}/openapi.json").json()["paths"]
     assert {f"/api/v2/users/{{user}}/{name}" for name in ("messages", "flush", "search", "context")} <= set(paths)

@@ -5,7 +5,7 @@ import re
 import socket
 from contextlib import ExitStack
 
-import httpx
+import httpx2
 import pytest
 
 from memobase.database import embedded, installation
@@ -39,7 +39,7 @@ def status_of_a_write(user):
 
 
 def logs_in(serve, password):
-    with httpx.Client(timeout=60) as browser:
+    with httpx2.Client(timeout=60) as browser:
         return sign_in(browser, serve, password).is_redirect
 
 
@@ -141,7 +141,7 @@ def test_a_changed_access_token_and_password_replace_the_old_ones(tmp_path):
 
 
 def test_hosts_that_start_together_migrate_once_and_share_their_logins(tmp_path):
-    with embedded.running(tmp_path / "database") as url, ExitStack() as stack, httpx.Client(timeout=60) as browser:
+    with embedded.running(tmp_path / "database") as url, ExitStack() as stack, httpx2.Client(timeout=60) as browser:
         settings = {"DATABASE_URL": url, **GENERATED_LOGINS, **NO_MODEL}
         hosts = [stack.push(Server(tmp_path / name, "--only", "web", **settings).launch()) for name in "ab"]
         assert sum(host.wait_until_ready().log.count("database migrations") for host in hosts) == 1

@@ -6,7 +6,7 @@ import re
 import signal
 from contextlib import ExitStack
 
-import httpx
+import httpx2
 import psutil
 import pytest
 
@@ -196,7 +196,7 @@ def test_three_clients_on_two_web_processes_each_see_their_share_through_restart
 
         second.stop()
         write_round(first, "web down")
-        with pytest.raises(httpx.ConnectError):
+        with pytest.raises(httpx2.ConnectError):
             second.user(ada.id).get("changes")
         second.start()
         followers |= {name: follow(name, frames[name][-1]["seq"]) for name in ("phone", "agent")}

@@ -7,7 +7,7 @@ from contextlib import closing
 from datetime import UTC, datetime
 from urllib.parse import quote, urlencode
 
-import httpx
+import httpx2
 import psycopg
 import pytest
 from hypothesis import given, settings
@@ -30,7 +30,7 @@ def v1(server):
 
 def test_only_the_healthcheck_works_without_a_key(server, v1):
     token = v1.v2.as_client("phone").key
-    health = httpx.get(f"{server.url}/api/v1/healthcheck", verify=False)
+    health = httpx2.get(f"{server.url}/api/v1/healthcheck", verify=False)
     assert health.json() == {"data": None, "errno": 0, "errmsg": ""}
     assert float(health.headers["X-Process-Time"]) < 5
 
@@ -231,7 +231,7 @@ def test_memobases_own_config_and_env_files_work_unchanged(folder, model, marker
         v1.flush()
 
         [call] = model.calls_with(marker)
-        assert (call.body["model"], httpx.Headers(call.headers)["X-Team"]) == ("their-model", "blue")
+        assert (call.body["model"], httpx2.Headers(call.headers)["X-Team"]) == ("their-model", "blue")
         assert all(words in call.text for words in ("ship's archivist", "基本信息", "mood", "no others"))
         assert v1.errno("GET", f"blobs/{{u}}/{blob_id}") == 404
         assert v1.data("GET", "users/buffer/capacity/{u}/chat", status="done") == {"ids": []}
@@ -241,7 +241,7 @@ def test_memobases_own_config_and_env_files_work_unchanged(folder, model, marker
 
 
 def test_the_openapi_document_describes_v1(server):
-    document = httpx.get(f"{server.url}/openapi.json", verify=False, timeout=60).json()
+    document = httpx2.get(f"{server.url}/openapi.json", verify=False, timeout=60).json()
     operations = [op for path, item in document["paths"].items() if "/v1/" in path for op in item.values()]
 
     assert len({operation["operationId"] for operation in operations}) == 30
@@ -255,7 +255,7 @@ def test_the_openapi_document_describes_v1(server):
 @given(st.text(st.sampled_from('ab &+="\\[]{}:,花'), max_size=20))
 def test_a_chat_arrives_whole_whether_or_not_it_was_escaped(text):
     sent = json.dumps(chat(text, "second"), ensure_ascii=False)
-    unescaped = httpx.URL(f"/?a=1&chats_str={sent}&topk=3").query.decode()
+    unescaped = httpx2.URL(f"/?a=1&chats_str={sent}&topk=3").query.decode()
     for raw in (unescaped, urlencode({"a": 1, "chats_str": sent, "topk": 3}), f"a=1&chats_str={quote(sent)}&topk=3"):
         assert read_query(raw) == {"a": ["1"], "chats_str": [sent], "topk": ["3"]}
 
@@ -264,7 +264,7 @@ def test_a_chat_arrives_whole_whether_or_not_it_was_escaped(text):
     "message", [{"role": "user", "content": "I like C#."}, {"content": "I like C#.", "role": "user"}]
 )
 def test_a_chat_that_the_client_cut_at_a_hash_is_read_up_to_there(message):
-    [text] = read_query(httpx.URL(f"/?chats_str={json.dumps([message])}").query.decode())["chats_str"]
+    [text] = read_query(httpx2.URL(f"/?chats_str={json.dumps([message])}").query.decode())["chats_str"]
     assert json.loads(text) == chat("I like C")
 
 

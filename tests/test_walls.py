@@ -4,7 +4,7 @@ import re
 from types import SimpleNamespace
 from urllib.parse import quote
 
-import httpx
+import httpx2
 import pytest
 from django.urls import URLResolver, get_resolver
 
@@ -86,7 +86,7 @@ def knock(work, key, method, route):
     body = BODIES[name_of(method, route)] if takes_body else None
     if name_of(method, route) == "POST feedback":
         body = {"id": work.search_id, "wrong": work.ids["memory_id"]}
-    with httpx.Client(base_url=work.owner.server.url, verify=False) as client:
+    with httpx2.Client(base_url=work.owner.server.url, verify=False) as client:
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         return [client.request(method, path, json=body, headers=headers) for path in paths]
 
@@ -155,12 +155,12 @@ def use_every_tool(work, key):
 def use_the_proxy(work, key, marker, headers=()):
     chat = {"model": "any", "user": work.owner.id, "messages": [{"role": "user", "content": f"Codename, {marker}?"}]}
     headers = dict(headers) | ({"Authorization": f"Bearer {key}"} if key else {})
-    with httpx.Client(base_url=work.owner.server.url, headers=headers, verify=False) as client:
+    with httpx2.Client(base_url=work.owner.server.url, headers=headers, verify=False) as client:
         return [client.request(method, path.format(id="scripted"), json=chat) for method, path in PROXY_ROUTES]
 
 
 def test_neither_mcp_nor_the_proxy_answers_without_a_key(work, marker):
-    answers = [*use_the_proxy(work, None, marker), httpx.post(f"{work.owner.server.url}/mcp", json={}, verify=False)]
+    answers = [*use_the_proxy(work, None, marker), httpx2.post(f"{work.owner.server.url}/mcp", json={}, verify=False)]
 
     assert {answer.status_code for answer in answers} == {401}
 

@@ -2,7 +2,7 @@
 
 import json
 
-import httpx
+import httpx2
 
 from tests.harness import KEY
 from tests.model_server import op, reply
@@ -10,7 +10,7 @@ from tests.model_server import op, reply
 NOBODY = "0b1f6c1e-6f0e-4c57-9d3a-5a3a4f1f7e11"
 
 
-class V1(httpx.Client):
+class V1(httpx2.Client):
     """One key's view of /api/v1, with a new user. `{u}` in a path is that user."""
 
     def __init__(self, server, key=KEY):

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-import httpx
+import httpx2
 
 from memobase import providers
 from memobase.embeddings.base import EmbeddingError, Vector, unit
@@ -31,7 +31,7 @@ class _Refused(EmbeddingError):
     pass
 
 
-def _complaint_in(response: httpx.Response) -> str:
+def _complaint_in(response: httpx2.Response) -> str:
     try:
         return providers.complaint_in(response.json())
     except ValueError:
@@ -45,7 +45,7 @@ class RemoteEmbedder:
         self.name = f"{provider}:{model}:{dimensions or ''}"
         self._provider = provider
         self._body: dict[str, Any] = {"model": model} | ({"dimensions": dimensions} if dimensions else {})
-        self._client = httpx.Client(
+        self._client = httpx2.Client(
             base_url=base_url or DEFAULT_URLS[provider],
             headers={"Authorization": f"Bearer {api_key}"} if api_key else {},
         )
@@ -94,7 +94,7 @@ class RemoteEmbedder:
         body = {**self._body, **extras, "input": [mask(text) for text in texts]}
         try:
             response = self._client.post(path, json=body, timeout=timeout)
-        except httpx.HTTPError as error:
+        except httpx2.HTTPError as error:
             raise EmbeddingError(f"The embedding endpoint did not answer ({type(error).__name__}).") from None
         if response.is_success:
             return self._vectors(response, len(texts))
@@ -112,7 +112,7 @@ class RemoteEmbedder:
             self._asked_to_wait_until = time.monotonic() + min(pause, _LONGEST_PAUSE)
         raise EmbeddingError(cause)
 
-    def _vectors(self, response: httpx.Response, expected: int) -> list[Vector | None]:
+    def _vectors(self, response: httpx2.Response, expected: int) -> list[Vector | None]:
         try:
             reply = response.json()
             if self._provider == "ollama":

@@ -8,7 +8,7 @@ from functools import cache
 from io import BytesIO
 from typing import Any, NamedTuple
 
-import httpx
+import httpx2
 from django.http import JsonResponse
 
 from memobase.api.bridge import receive_body, send_response
@@ -37,21 +37,21 @@ class BadGateway(Problem):
 
 
 class _Forwarding(NamedTuple):
-    request: httpx.Request
+    request: httpx2.Request
     # What to send if the model's template refuses the message that we added.
-    instead: Iterator[httpx.Request]
+    instead: Iterator[httpx2.Request]
     turn: Turn | None
 
 
 @cache
-def _upstream() -> httpx.AsyncClient:
+def _upstream() -> httpx2.AsyncClient:
     options = client_options()
-    return httpx.AsyncClient(
+    return httpx2.AsyncClient(
         base_url=options["base_url"],
         headers={"Authorization": f"Bearer {options['api_key']}", **(options["default_headers"] or {})},
         params=options["default_query"],
-        timeout=httpx.Timeout(config.llm_timeout, connect=10, pool=0.1),
-        limits=httpx.Limits(max_connections=MAX_OPEN_CHATS),
+        timeout=httpx2.Timeout(config.llm_timeout, connect=10, pool=0.1),
+        limits=httpx2.Limits(max_connections=MAX_OPEN_CHATS),
     )
 
 
@@ -108,20 +108,20 @@ def _chat_request(secret: str, content: bytes, headers: dict[str, str]) -> _Forw
     return _Forwarding(next(requests), requests, turn)
 
 
-async def _listed_model(listing: httpx.Request, name: str) -> JsonResponse:
+async def _listed_model(listing: httpx2.Request, name: str) -> JsonResponse:
     """From the list, because local servers often lack this route, and so that no caller chooses an upstream path."""
     try:
         models = {model["id"]: model for model in (await _upstream().send(listing)).raise_for_status().json()["data"]}
-    except httpx.HTTPStatusError as error:
+    except httpx2.HTTPStatusError as error:
         raise BadGateway(f"The model's endpoint answered {error.response.status_code} for its models.") from None
-    except (httpx.HTTPError, ValueError, LookupError, TypeError) as error:
+    except (httpx2.HTTPError, ValueError, LookupError, TypeError) as error:
         raise BadGateway(f"The model's endpoint gave no list of models: {type(error).__name__}.") from None
     if name not in models:
         raise NotFound("The endpoint lists no such model.")
     return JsonResponse(models[name])
 
 
-async def _objects_to_system_message(response: httpx.Response) -> bool:
+async def _objects_to_system_message(response: httpx2.Response) -> bool:
     if response.is_success:
         return False
     await response.aread()
@@ -141,15 +141,15 @@ class _Relay:
         self._received: list[bytes] = []
         self._is_stream = False
 
-    async def run(self, request: httpx.Request, instead: Iterator[httpx.Request]) -> None:
+    async def run(self, request: httpx2.Request, instead: Iterator[httpx2.Request]) -> None:
         try:
             response = await _upstream().send(request, stream=True)
             if await _objects_to_system_message(response) and (other := await asyncio.to_thread(next, instead, None)):
                 response = await _upstream().send(other, stream=True)
-        except httpx.PoolTimeout:
+        except httpx2.PoolTimeout:
             await _refuse(TooMany(f"{MAX_OPEN_CHATS:,} chats are already open.", retry_after=1), self._send)
             return
-        except httpx.TransportError as error:
+        except httpx2.TransportError as error:
             await _refuse(BadGateway(f"The model's endpoint failed: {type(error).__name__}."), self._send)
             return
         try:
@@ -157,7 +157,7 @@ class _Relay:
         finally:
             await response.aclose()
 
-    async def _pass_on(self, response: httpx.Response) -> None:
+    async def _pass_on(self, response: httpx2.Response) -> None:
         self._is_stream = response.headers.get("content-type", "").startswith("text/event-stream")
         if not response.is_success:
             self._turn = None

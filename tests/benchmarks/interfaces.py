@@ -11,7 +11,7 @@ from itertools import cycle, islice
 from statistics import fmean
 from urllib.parse import urlencode
 
-import httpx
+import httpx2
 import numpy as np
 
 from tests.benchmarks import clients, large_users, locomo
@@ -75,7 +75,7 @@ def first_token_times(port, key, questions):
 
 
 def console_headers(server):
-    with httpx.Client(base_url=server.url, trust_env=False) as browser:
+    with httpx2.Client(base_url=server.url, trust_env=False) as browser:
         token = browser.get("/admin/login/?next=/admin/").cookies["csrftoken"]
         form = {"username": "admin", "password": ADMIN_PASSWORD, "csrfmiddlewaretoken": token}
         assert browser.post("/admin/login/?next=/admin/", data=form).is_redirect

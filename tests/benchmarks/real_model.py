@@ -11,7 +11,7 @@ import subprocess
 import time
 from contextlib import contextmanager, nullcontext, suppress
 
-import httpx
+import httpx2
 
 from tests.harness import Server, eventually, free_port, scratch_folder
 
@@ -35,8 +35,8 @@ def llama_server(gguf):
 
     def is_ready():
         assert process.poll() is None, "llama-server stopped"
-        with suppress(httpx.TransportError):
-            return httpx.get(f"http://127.0.0.1:{port}/health").is_success
+        with suppress(httpx2.TransportError):
+            return httpx2.get(f"http://127.0.0.1:{port}/health").is_success
         return False
 
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:

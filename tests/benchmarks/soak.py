@@ -11,7 +11,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-import httpx
+import httpx2
 import psutil
 import psycopg
 from websockets.exceptions import WebSocketException
@@ -42,7 +42,7 @@ class Client:
 
     def persist(self, method, path, body, key=None):
         for _ in range(600):
-            with suppress(httpx.TransportError):
+            with suppress(httpx2.TransportError):
                 response = self.api.request(method, path, json=body, headers={"Idempotency-Key": key} if key else {})
                 self.statuses[response.status_code] += 1
                 if response.is_success:
