@@ -14,14 +14,14 @@ from tests.benchmarks.measuring import print_table
 from tests.benchmarks.peers.comparing import accuracy_and_model_use, speed_and_recall
 from tests.benchmarks.peers.hindsight import Hindsight
 from tests.benchmarks.peers.loading import load, sentences_of
-from tests.benchmarks.peers.mem0_library import Mem0
+from tests.benchmarks.peers.mem0_library import Mem0, Mem0OnTorch
 from tests.benchmarks.peers.ours import Memobase
 from tests.benchmarks.peers.plotting import plot
 from tests.harness import ROOT
 
 SMALL = {"rounds": 1}
-SYSTEMS = {"memobase": Memobase, "mem0": Mem0, "hindsight": Hindsight}
-PEERS = (Mem0.name, Hindsight.name)
+SYSTEMS = {"memobase": Memobase, "mem0": Mem0, "mem0_torch": Mem0OnTorch, "hindsight": Hindsight}
+PEERS = (Mem0.name, Mem0OnTorch.name, Hindsight.name)
 HIGHER_IS_BETTER = ("LoCoMo", "Ingest", "Results")
 
 

@@ -1,4 +1,4 @@
-"""mem0 in its quickest set-up: pgvector with HNSW, ONNX embeddings, messages stored as they are, and no spaCy."""
+"""mem0 on pgvector with HNSW, with messages stored as they are, and no spaCy."""
 
 import hashlib
 import re
@@ -6,7 +6,17 @@ from pathlib import Path
 from uuid import uuid4
 
 from tests.benchmarks.large_users import copy_rows, corpus
-from tests.benchmarks.peers.system import DEPTH, ONNX_EMBEDDER, System, facts_in, indexes_rebuilt, with_speaker
+from tests.benchmarks.peers.system import (
+    DEPTH,
+    EMBEDDER,
+    ONNX_EMBEDDER,
+    System,
+    facts_in,
+    indexes_rebuilt,
+    with_speaker,
+)
+
+SERVED = ("mem0ai==2.2.1", "psycopg[binary,pool]", "fastapi", "uvicorn[standard]")
 
 
 def payload(text):
@@ -14,15 +24,18 @@ def payload(text):
 
 
 class Mem0(System):
+    """Its quickest set-up."""
+
     name = "mem0"
-    requirements = ("mem0ai==2.2.1", "fastembed", "psycopg[binary,pool]", "fastapi", "uvicorn[standard]")
+    requirements = (*SERVED, "fastembed")
+    embedder = ("fastembed", ONNX_EMBEDDER)
 
     # With no index scans it is the same search, over every row. Its words are found by a bitmap scan.
     exact_scan = (("PGOPTIONS", "-c enable_indexscan=off"),)
 
     def command(self, model_url):
         # With no model, its client points at the wrapper itself, so that no call can leave the machine.
-        arguments = [str(self.port), self.database_url, ONNX_EMBEDDER, model_url or f"http://127.0.0.1:{self.port}"]
+        arguments = [str(self.port), self.database_url, *self.embedder, model_url or f"http://127.0.0.1:{self.port}"]
         settings = {"MEM0_TELEMETRY": "False", "MEM0_DIR": str(self.folder), "OPENROUTER_API_KEY": ""}
         settings["FASTEMBED_CACHE_PATH"] = str(self.folder / "models")
         return [self.venv / "bin/python", "-P", Path(__file__).with_name("mem0_server.py"), *arguments], settings
@@ -67,3 +80,12 @@ class Mem0(System):
 
     def count_memories(self, user):
         return self.watcher.execute(f"SELECT count(*) FROM {user}").fetchone()[0]
+
+
+class Mem0OnTorch(Mem0):
+    """With `huggingface`, its usual provider for a sentence-transformers model."""
+
+    name = "mem0_torch"
+    requirements = (*SERVED, "sentence-transformers", "torch==2.13.0")
+    embedder = ("huggingface", EMBEDDER)
+    exact_scan = ()

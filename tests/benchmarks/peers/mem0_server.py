@@ -9,19 +9,21 @@ import time
 import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
-from fastembed import TextEmbedding
-from fastembed.common.model_description import ModelSource, PoolingType
 from mem0 import Memory
 
-port, database_url, embedder, model_url = sys.argv[1:]
-TextEmbedding.add_custom_model(embedder, PoolingType.MEAN, True, ModelSource(hf=embedder), 384)
+port, database_url, provider, embedder, model_url = sys.argv[1:]
+if provider == "fastembed":
+    from fastembed import TextEmbedding
+    from fastembed.common.model_description import ModelSource, PoolingType
+
+    TextEmbedding.add_custom_model(embedder, PoolingType.MEAN, True, ModelSource(hf=embedder), 384)
 memory = Memory.from_config(
     {
         "vector_store": {
             "provider": "pgvector",
             "config": {"connection_string": database_url, "embedding_model_dims": 384},
         },
-        "embedder": {"provider": "fastembed", "config": {"model": embedder}},
+        "embedder": {"provider": provider, "config": {"model": embedder}},
         "llm": {"provider": "openai", "config": {"api_key": "none", "openai_base_url": model_url}},
     }
 )

@@ -44,7 +44,9 @@ def draw_latency(axes, what, figures, sizes):
             label(axes, f"{median:.1f}", (place, median), (0, -11 if is_lowest else 10), COLOURS[name], ha="center")
 
 
-def plot(figures, sizes, path):
+def plot(measured, sizes, path):
+    """Each peer in its quickest set-up."""
+    figures = {row: {name: cells[name] for name in COLOURS if name in cells} for row, cells in measured.items()}
     with rc_context(STYLE):
         figure = Figure((9.6, 3.1), layout="constrained")
         recall, search, write = figure.subplots(1, 3, width_ratios=[3, 4, 4], gridspec_kw={"wspace": 0.08})
