@@ -102,6 +102,9 @@ class Config(BaseSettings, ProfileConfig):
     use_cors: bool = Field(False, validation_alias=_unprefixed("use_cors"))
     api_hosts: CommaList = Field([], validation_alias=_unprefixed("api_hosts"))
 
+    # Whether calls to the model and the embedder obey HTTP_PROXY and its kin, which are often set for other programs.
+    use_proxy_variables: bool = False
+
     llm_api_key: str | None = None
     llm_base_url: HttpUrl | None = None
     llm_openai_default_query: dict[str, str] | None = None

@@ -1,4 +1,4 @@
-"""Reading the failures of model and embedding endpoints, which no two providers word or shape alike."""
+"""Reaching model and embedding endpoints, and reading their failures, which no two providers word or shape alike."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -6,6 +6,10 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
+
+import httpx2
+
+from memobase.conf import config
 
 _TOO_LARGE = re.compile(
     r"context.{0,20}(length|size|window|limit)|too (long|large|many (input )?tokens)|maximum.{0,30}(tokens|length)"
@@ -16,6 +20,11 @@ _TOO_LARGE = re.compile(
 # Not `input`, in which a validation error repeats the request.
 _TELLING_KEYS = ("error", "message", "detail", "msg", "loc", "param", "code")
 _SECONDS = re.compile(r"\d+(\.\d+)?")
+
+
+def route_options() -> dict[str, Any]:
+    """For an HTTP client, so that text goes to the URL in our settings and no further. SSL_CERT_FILE still counts."""
+    return {"follow_redirects": False, "trust_env": config.use_proxy_variables, "verify": httpx2.create_ssl_context()}
 
 
 def complaint_in(body: Any) -> str:

@@ -1,5 +1,8 @@
 """Embedding providers, the jobs that use them, and the mirror that search reads."""
 
+import os
+import sys
+
 import numpy as np
 import pytest
 from django.db import transaction
@@ -18,8 +21,8 @@ from profiles.recall.schemas import SearchRequest
 from profiles.recall.scope import Scope
 from profiles.recall.search import find, search
 from profiles.schemas import NewMemory
-from tests.harness import eventually
-from tests.model_server import Raw, embedded, error, vectors_for
+from tests.harness import eventually, run
+from tests.model_server import ModelServer, Raw, embedded, error, vectors_for
 
 
 @pytest.fixture
@@ -63,6 +66,26 @@ def test_a_key_for_the_llm_alone_sends_no_text_out_for_embedding(cast):
 
     assert ask(cast, "puppy")[0].similarity > 0.2
     assert cast.model.calls == []
+
+
+def test_proxy_variables_count_once_the_operator_says_so(cast, endpoint, monkeypatch):
+    monkeypatch.setattr(config, "use_proxy_variables", True)
+    with ModelServer() as proxy:
+        proxy.default = embedded
+        monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+        monkeypatch.setenv("no_proxy", "")
+        say(cast, "My dog snores.")
+        cast.run_jobs("embed")
+
+    assert (len(proxy.calls), len(endpoint.calls)) == (1, 0)
+
+
+def test_the_local_model_keeps_no_device_id_and_queues_no_telemetry(tmp_path):
+    graph = embeddings.get_embedder().transformer.prepare() / "model.onnx"
+    load = "import sys, memobase.embeddings, onnxruntime; onnxruntime.InferenceSession(sys.argv[1])"
+    run(sys.executable, "-c", load, graph, env={"HOME": str(tmp_path), "PATH": os.defpath})
+
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_search_goes_by_words_when_the_query_cannot_be_embedded(cast, endpoint):

@@ -27,7 +27,14 @@ def embedder():
 
 
 @pytest.fixture(scope="module")
-def server(model, embedder):
+def stranger():
+    """Named by variables that were meant for other programs."""
+    with ModelServer() as scripted:
+        yield scripted
+
+
+@pytest.fixture(scope="module")
+def server(model, embedder, stranger):
     """One worker with one thread for flushes. What it learns of the endpoints stays, so no test may rely on a blank."""
     settings = {
         "llm_base_url": model.url,
@@ -39,6 +46,11 @@ def server(model, embedder):
         "embedding_base_url": embedder.url,
         "embedding_api_key": "sk-embedding",
         "embedding_dim": 4,
+        "ALL_PROXY": stranger.url.removesuffix("/v1"),
+        "OPENAI_BASE_URL": stranger.url,
+        "OPENAI_ORG_ID": "stray",
+        "OPENAI_PROJECT_ID": "stray",
+        "OPENAI_CUSTOM_HEADERS": "Authorization: Bearer stray",
     }
     with scratch_folder() as path, Server(path, "--workers", "1", **settings) as running:
         yield running
@@ -218,6 +230,27 @@ def test_one_text_that_the_embedder_refuses_does_not_hold_up_the_rest(ada, embed
     ada.wait_until_embedded()
 
     assert (best(ada, "puppy"), best(ada, "ivy")) == (("My dog snores.", 1), ("poison ivy", None))
+
+
+def test_stray_variables_neither_divert_text_nor_add_headers(server, ada, model, stranger):
+    chat = {"model": "m", "user": ada.id, "messages": [{"role": "user", "content": "My dog snores."}]}
+    ada.call("POST", f"{server.url}/v1/chat/completions", chat)
+    distil(ada)
+    ada.wait_until_embedded()
+
+    assert "My dog snores." in ada.contents()
+    assert stranger.calls == []
+    assert "stray" not in str([call.headers for call in model.calls])
+
+
+def test_a_redirect_is_reported_and_not_followed(ada, model, stranger):
+    model.default = lambda call: Raw(307, "", {"Location": f"{stranger.url}/chat/completions"})
+    ada.say("My dog snores.")
+
+    assert "Redirects are not followed" in ada.flush()["error"]
+    assert stranger.calls == []
+    model.default = echo
+    distil(ada)
 
 
 def test_an_embedder_that_takes_ten_texts_and_no_width_embeds_them_all(ada, embedder):

@@ -1,5 +1,6 @@
 """The configured embedder and reranker."""
 
+import os
 from functools import cache
 
 from memobase.conf import config
@@ -10,6 +11,10 @@ from memobase.embeddings.transformer import Transformer
 from memobase.errors import SetupError
 
 __all__ = ["Embedder", "EmbeddingError", "Vector", "get_embedder", "get_reranker", "prepare", "unit"]
+
+# ONNX Runtime reports to Microsoft unless this is set before it loads, which is on a local model's first use.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 DEFAULT_MODELS = {
     "local": "sentence-transformers/all-MiniLM-L6-v2",

@@ -48,6 +48,7 @@ class RemoteEmbedder:
         self._client = httpx2.Client(
             base_url=base_url or DEFAULT_URLS[provider],
             headers={"Authorization": f"Bearer {api_key}"} if api_key else {},
+            **providers.route_options(),
         )
         self._batch_size = 64
         self._paused_until = 0.0

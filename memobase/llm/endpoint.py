@@ -1,6 +1,7 @@
 """One call to the operator's endpoint, made with what this process has learnt of the model."""
 
 import json
+import os
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -59,7 +60,10 @@ def _client(options: str) -> "openai.OpenAI":
     # Imported late: it takes a second and 40 MB, which a process without a model never needs.
     import openai
 
-    return openai.OpenAI(**json.loads(options))
+    # No option switches these off, and they would send another account's headers, even its key, to our endpoint.
+    for name in ("OPENAI_CUSTOM_HEADERS", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        os.environ.pop(name, None)
+    return openai.OpenAI(**json.loads(options), http_client=openai.DefaultHttpxClient(**providers.route_options()))
 
 
 def complete(project: Project, model_name: str, question: Question) -> str:
@@ -135,6 +139,8 @@ def _post(model: _Model, request: dict[str, Any], tokens: int) -> Any:
 
 
 def _failure(model: _Model, request: dict[str, Any], status: int, body: Any, headers: Mapping[str, str]) -> Exception:
+    if 300 <= status < 400:
+        return ModelUnavailable(f"The model's endpoint answered {status}. Redirects are not followed: set its new URL.")
     complaint = providers.complaint_in(body)
     if providers.is_too_large(status, complaint):
         return Overflow("The prompt does not fit the model's context.")

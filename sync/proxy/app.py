@@ -19,6 +19,7 @@ from memobase.credentials import authenticate, bearer_secret
 from memobase.errors import NotFound, Problem, TooMany, Unavailable
 from memobase.llm import client_options
 from memobase.llm.dialect import SYSTEM_ROLE_COMPLAINT
+from memobase.providers import route_options
 from memobase.text import require_few_values
 from sync.proxy import turns
 from sync.proxy.replies import END_OF_STREAM, read_reply
@@ -52,6 +53,7 @@ def _upstream() -> httpx2.AsyncClient:
         params=options["default_query"],
         timeout=httpx2.Timeout(config.llm_timeout, connect=10, pool=0.1),
         limits=httpx2.Limits(max_connections=MAX_OPEN_CHATS),
+        **route_options(),
     )
 
 
