@@ -1,5 +1,6 @@
 """Memories written and edited directly, by a client or a person."""
 
+import json
 from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
@@ -20,21 +21,20 @@ from profiles.withdrawal.hiding import detach
 from profiles.withdrawal.traces import withdraw_memories
 
 PLAIN_FIELDS = {"content", "type", "importance", "topic", "sub_topic", "entities", "private", "meta"}
+WORDED_FIELDS = {"content", "topic", "sub_topic", "entities", "meta"}
 # The reason of a version that changed neither words nor state.
 ADJUSTED = "adjusted"
 
 
-def holds_secret(project: Project, content: str, label: str = "") -> bool:
+def holds_secret(project: Project, memory: Memory) -> bool:
     """A phone number is something people want remembered. A credential, card or ID must not reach a prompt."""
     kinds = set(project.masked_kinds) - {"phone"}
+    # Read as text, because `mask_json` would take {"total_tokens": 12345678} for a credential.
+    meta = json.dumps(memory.meta, ensure_ascii=False) if memory.meta else ""
+    texts = filter(None, [memory.content, memory.topic, memory.sub_topic, *memory.entities, meta])
     # The key or sub-topic may be all that shows a value to be a password.
-    return bool(kinds_in(content) & kinds) or ("credential" in kinds and is_secret_field(label, content))
-
-
-def _names_secret(access: Access, sent: NewMemory | MemoryEdit) -> bool:
-    """These are searched and shown in context too."""
-    names = filter(None, [sent.topic, sent.sub_topic, *(sent.entities or ())])
-    return any(holds_secret(access.project, name) for name in names)
+    is_labelled = "credential" in kinds and is_secret_field(memory.key or memory.sub_topic, memory.content)
+    return is_labelled or any(kinds_in(text) & kinds for text in texts)
 
 
 def _expiry(ttl: float | None) -> dict[str, Any]:
@@ -50,8 +50,7 @@ def create_memory(access: Access, user: EndUser, new: NewMemory, *, author: str 
         client=access.writer(new.client),
         kind=Kind.BLACKBOARD if new.key else Kind.PROFILE if new.topic else Kind.NOTE,
     )
-    label = memory.key or memory.sub_topic
-    memory.private = new.private or holds_secret(access.project, new.content, label) or _names_secret(access, new)
+    memory.private = new.private or holds_secret(access.project, memory)
     with writing(ensure_user(user)) as write:
         if memory.key:
             _free_key(write, access, memory)
@@ -140,11 +139,12 @@ def _edited_fields(write: Write, access: Access, memory: Memory, edit: MemoryEdi
         fields["visible_to"] = edit.visible_to or []
     if edit.topic and memory.kind == Kind.NOTE:
         fields["kind"] = Kind.PROFILE
-    content, label = edit.content or memory.content, memory.key or edit.sub_topic or memory.sub_topic
-    is_exposed = edit.content or edit.sub_topic or edit.private is False
-    if (is_exposed and holds_secret(access.project, content, label)) or _names_secret(access, edit):
-        fields["private"] = True
-    if fields.get("private") and not memory.private and edit.content:
+    is_own_secret = bool(edit.content)
+    if fields.keys() & WORDED_FIELDS or edit.private is False:
+        edited = Memory(key=memory.key, **{name: fields.get(name, getattr(memory, name)) for name in WORDED_FIELDS})
+        if holds_secret(access.project, edited):
+            fields["private"], is_own_secret = True, bool(edit.content or edit.meta)
+    if fields.get("private") and not memory.private and is_own_secret:
         fields["client"] = access.client
     if edit.namespace not in (None, memory.namespace):
         fields |= {"namespace": access.writable(edit.namespace), "event": None}

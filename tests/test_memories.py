@@ -191,6 +191,21 @@ def test_a_move_to_global_takes_nothing_from_its_event_until_the_memory_is_delet
     assert "bees" not in str(ada.all("events"))
 
 
+def test_a_secret_in_meta_or_an_entity_makes_a_memory_private_until_it_is_taken_out(ada):
+    ide, phone = ada.as_client("ide"), ada.as_client("phone")
+    harmless = {"total_tokens": 12345678, "pins": 2, "cookie": "chocolate", "pwd": "/home/ada/app"}
+    in_meta = ide.remember("Uses the staging database.", meta={"login": {"password": "tulip"}})
+    in_entity = ide.remember("Pays by card.", entities=[CARD])
+    edit(ide, phone.remember("Has a router."), meta={"password": "tulip"})
+    ide.remember("Likes tea.", meta=harmless)
+
+    in_meta = edit(ide, in_meta, private=False)
+    edit(ide, in_entity, private=False)
+
+    assert phone.contents() == ["Likes tea."]
+    assert not edit(ide, in_meta, meta={}, private=False)["private"]
+
+
 def test_a_secret_in_the_name_of_a_memory_makes_it_private(ada):
     slot = {"topic": "cards", "sub_topic": "4111 " + "1111 " * 2 + "1111"}
 

@@ -86,6 +86,7 @@ _PLACEHOLDER = re.compile(
     re.IGNORECASE,
 )
 _CODE = re.compile(r"\(?[A-Za-z_][\w.]*[(\[].*|[A-Za-z_]+(?:\.[A-Za-z_]+)+|[A-Za-z]+(?:_[A-Za-z]+)+|~?\.{0,2}/[\w./-]+")
+_FOLDER = re.compile(r"~?(?:/[\w.-]++){2,}+/?")
 _PLAIN_WORD = re.compile(r"[^\W\d_]+(?:[-'/][^\W\d_]+)*")
 _CLAUSE_END = re.compile(r"[ \t]*+(?:$|[\r\n.,;!)\"'\u3000-\U0010ffff]|(?:and|but|so|if)\b)")
 _NEXT_PARAMETER = re.compile(r"[&;,][A-Za-z_ -]{1,32}=|\\[nr]")
@@ -152,6 +153,8 @@ def _is_secret(value: str, match: re.Match[str]) -> bool:
     if not match["password"]:
         is_code = match["bare"] and _CODE.fullmatch(value)
         return len(value) >= (8 if introduced else 20) and " " not in value and not is_code and not _is_wording(value)
+    if match["password"].lower() == "pwd" and _FOLDER.fullmatch(value):
+        return False
     if not match["bare"]:
         return (introduced or " " not in value) and not value.lower().startswith(match["password"].lower() + " ")
     if (match["assigned"] or match["below"]) and _CODE.fullmatch(value):

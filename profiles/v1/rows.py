@@ -104,7 +104,7 @@ def add_row(access: Access, user: EndUser, content: str, attributes: dict[str, A
     if not all(isinstance((attributes or {}).get(key), str) for key in SLOT_KEYS):
         raise Errno(520, "attributes: topic and sub_topic are both needed, as text.")
     row = Memory(**_fields(content, attributes), kind=Kind.PROFILE, namespace=access.writable())
-    row.private = editing.holds_secret(access.project, content, row.sub_topic)
+    row.private = editing.holds_secret(access.project, row)
     with writing(user) as write:
         return store.add(write, row, author=AUTHOR)
 
@@ -119,7 +119,7 @@ def update_row(access: Access, user: EndUser, row_id: UUID, content: str, attrib
     with writing(user):
         if row := _find(access, user, row_id):
             # v1 has no `private`, so taking the secret out has to lift what putting it in caused.
-            if editing.holds_secret(access.project, row.content, row.sub_topic):
+            if editing.holds_secret(access.project, row):
                 fields["private"] = False
             edit = MemoryEdit.model_construct(version=row.version, **fields)
             editing.edit_memory(access, user, row_id, edit, author=AUTHOR)
