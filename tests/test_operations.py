@@ -163,10 +163,26 @@ def test_behind_tls_the_console_takes_its_own_origin_only(serve):
     def log_in(origin):
         form = {"username": "admin", "password": ADMIN_PASSWORD, "csrfmiddlewaretoken": token}
         headers = PUBLIC | {"Origin": origin, "Cookie": f"csrftoken={token}"}
-        return httpx2.post(f"{serve.url}/admin/login/", data=form, headers=headers, timeout=60).status_code
+        return httpx2.post(f"{serve.url}/admin/login/", data=form, headers=headers, timeout=60)
+
+    def follow(origin):
+        return connect(
+            f"ws://memory.example.com/admin/users/{user_pk}/live",
+            sock=socket.create_connection(("127.0.0.1", serve.port)),
+            origin=origin,
+            additional_headers={"Cookie": f"sessionid={signed_in.cookies['sessionid']}"},
+        )
+
+    serve.user().say("I row.")
+    [(user_pk,)] = serve.sql("SELECT max(id) FROM memobase_enduser")
+    signed_in = log_in("https://memory.example.com")
 
     assert "Secure" in page.headers["Set-Cookie"]
-    assert [log_in("https://memory.example.com"), log_in("https://app.example.com")] == [302, 403]
+    assert (signed_in.headers["Location"], log_in("https://app.example.com").status_code) == ("/admin/", 403)
+    with follow("https://memory.example.com") as stream:
+        assert "ready" in stream.recv(10)
+    with pytest.raises(InvalidStatus, match="403"):
+        follow("http://memory.example.com")
     assert httpx2.get(f"{serve.url}/admin/").headers["Location"] == "https://memory.example.com/admin/"
 
 

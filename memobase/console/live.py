@@ -27,7 +27,8 @@ class StaffConsumer(FeedConsumer):
         """The session is read anew each time, so signing out or losing a role ends the socket."""
         headers = {name.decode("latin1"): value.decode("latin1") for name, value in self.scope["headers"]}
         ours = (headers.get("host"), urlsplit(config.public_url).netloc if config.public_url else None)
-        if headers.get("origin", "").partition("://")[2] not in ours:
+        scheme, _, origin = headers.get("origin", "").partition("://")
+        if origin not in ours or (settings.SESSION_COOKIE_SECURE and scheme != "https"):
             raise Forbidden("Only the console's own pages may open this socket.")
         session = SessionStore(parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME))
         account = get_user(cast(HttpRequest, SimpleNamespace(session=session)))
