@@ -15,6 +15,7 @@ from memobase.errors import SetupError
 from memobase.models import Job
 from profiles.editing import create_memory
 from profiles.models import IndexEntry
+from profiles.recall.embedding import SUSPECT_AFTER_FAILURES
 from profiles.recall.mirrors import current_mirror
 from profiles.recall.related import related_memory_ids
 from profiles.recall.schemas import SearchRequest
@@ -94,6 +95,21 @@ def test_search_goes_by_words_when_the_query_cannot_be_embedded(cast, endpoint):
     endpoint.default = lambda call: error(503)
 
     assert [(result.content, result.similarity) for result in ask(cast, "dog")] == [("My dog snores.", None)]
+
+
+@pytest.mark.parametrize(("failing", "waiting"), [("ivy", 0), ("", 3)], ids=["one text", "an outage"])
+def test_a_text_that_alone_gets_502_is_passed_over_but_an_outage_costs_no_vector(cast, endpoint, failing, waiting):
+    endpoint.default = lambda call: error(502) if failing in str(call.body["input"]) else embedded(call)
+    say(cast, "My dog snores.", "poison ivy", "Taxes are due.")
+    for _ in range(SUSPECT_AFTER_FAILURES + 1):
+        cast.run_jobs("embed")
+    assert IndexEntry.objects.filter(embedder="").count() == waiting
+
+    endpoint.default = embedded
+    cast.run_jobs("embed")
+
+    assert IndexEntry.objects.filter(vector=None).count() == (1 if failing else 0)
+    assert ask(cast, "puppy")[0].content == "My dog snores."
 
 
 def test_a_starting_worker_looks_for_outdated_vectors(server):

@@ -4,13 +4,13 @@ import os
 from functools import cache
 
 from memobase.conf import config
-from memobase.embeddings.base import Embedder, EmbeddingError, Vector, unit
+from memobase.embeddings.base import Embedder, EmbeddingError, ServerFault, Vector, unit
 from memobase.embeddings.local import LocalEmbedder
 from memobase.embeddings.remote import RemoteEmbedder
 from memobase.embeddings.transformer import Transformer
 from memobase.errors import SetupError
 
-__all__ = ["Embedder", "EmbeddingError", "Vector", "get_embedder", "get_reranker", "prepare", "unit"]
+__all__ = ["Embedder", "EmbeddingError", "ServerFault", "Vector", "get_embedder", "get_reranker", "prepare", "unit"]
 
 # ONNX Runtime reports to Microsoft unless this is set before it loads, which is on a local model's first use.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -11,6 +11,10 @@ class EmbeddingError(Exception):
     """The embedder gave no vectors. The message names the cause, and holds neither a key nor any text."""
 
 
+class ServerFault(EmbeddingError):
+    """Nearly always an outage, but one text can bring it on too."""
+
+
 class Embedder(Protocol):
     """Vectors have unit length. None stands for a text that the model cannot read."""
 

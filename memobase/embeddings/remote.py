@@ -8,7 +8,7 @@ from typing import Any
 import httpx2
 
 from memobase import providers
-from memobase.embeddings.base import EmbeddingError, Vector, unit
+from memobase.embeddings.base import EmbeddingError, ServerFault, Vector, unit
 from memobase.masking import mask
 
 DEFAULT_URLS = {
@@ -23,6 +23,7 @@ _BATCH_TIMEOUT = 120.0
 _QUERY_PAUSE = 5.0
 # How endpoints say that a request holds too many texts or tokens, or a text that they will not take.
 _REFUSALS = frozenset({400, 403, 413, 422})
+_FAULTS = frozenset({500, 502, 503})
 _LONGEST_PAUSE = 300.0
 _FIXED_WIDTH = re.compile(r"support.{0,30}(dimensions|matryoshka)|dimensions.{0,30}(not |un)support", re.I)
 
@@ -111,7 +112,7 @@ class RemoteEmbedder:
             raise _Refused(cause)
         if pause := providers.retry_after(response.headers):
             self._asked_to_wait_until = time.monotonic() + min(pause, _LONGEST_PAUSE)
-        raise EmbeddingError(cause)
+        raise ServerFault(cause) if status in _FAULTS else EmbeddingError(cause)
 
     def _vectors(self, response: httpx2.Response, expected: int) -> list[Vector | None]:
         try:

@@ -1,12 +1,13 @@
 """The jobs that give index entries their vectors."""
 
+import secrets
 from contextlib import suppress
 
 from django.db.models import Q, QuerySet
 
 from memobase import jobs, sql
 from memobase.changes import writing
-from memobase.embeddings import Embedder, EmbeddingError, Vector, get_embedder
+from memobase.embeddings import Embedder, EmbeddingError, ServerFault, Vector, get_embedder
 from memobase.errors import NotFound
 from memobase.models import EndUser
 from profiles.models import IndexEntry
@@ -19,6 +20,10 @@ from profiles.recall.mirrors import ENTRIES_WITH_ITEMS, id_array
 # A turn of about 0.2 s for a local model, after which other users go first.
 BATCH = 96
 _SWEEP_PAGE = 5000
+# Most outages are over sooner. After this many failures in a row, one of the texts may be the cause.
+SUSPECT_AFTER_FAILURES = 5
+# An overloaded endpoint lets some calls through, so one failure beside one good answer proves nothing.
+_TRIES_ALONE = 4
 # Marks entries that were passed over while embeddings were switched off.
 _SWITCHED_OFF = "off"
 
@@ -38,16 +43,16 @@ _STORE = """
 
 def embed_pending(lease: jobs.Lease) -> float | None:
     """Queues up again behind other users if more are waiting."""
-    return 0 if embed_newest(lease.user) else None
+    return 0 if embed_newest(lease.user, is_suspect=lease.failures >= SUSPECT_AFTER_FAILURES) else None
 
 
-def embed_newest(user: EndUser) -> bool:
+def embed_newest(user: EndUser, *, is_suspect: bool = False) -> bool:
     """Embed one batch, and say whether more may be waiting. Two callers at once only store the same vectors twice."""
     pending = sql.run(_PENDING, [user.pk])
     if not pending:
         return False
     embedder = get_embedder()
-    made = _embed(embedder, [text for _, text in pending]) if embedder else [None] * len(pending)
+    made = _embed(embedder, [text for _, text in pending], is_suspect) if embedder else [None] * len(pending)
     ids = id_array([entry_id for entry_id, _ in pending])
     literals = [None if vector is None else vectors.as_literal(vector) for vector in made]
     name = embedder.name if embedder else _SWITCHED_OFF
@@ -74,11 +79,22 @@ def note_other_width(mirror: Mirror) -> None:
         jobs.schedule("reembed")
 
 
-def _embed(embedder: Embedder, texts: list[str]) -> list[Vector | None]:
+def _embed(embedder: Embedder, texts: list[str], is_suspect: bool = False) -> list[Vector | None]:
     try:
-        return embedder.embed_passages(texts)
+        return _sift(embedder, texts) if is_suspect else embedder.embed_passages(texts)
     except EmbeddingError as error:
         raise jobs.Postponed(str(error)) from None
+
+
+def _sift(embedder: Embedder, texts: list[str]) -> list[Vector | None]:
+    """Halve the texts until one keeps failing alone while harmless ones pass. That one goes without a vector."""
+    for _ in range(_TRIES_ALONE if len(texts) == 1 else 1):
+        with suppress(ServerFault):
+            return embedder.embed_passages(texts)
+        # Raises in an outage. It is new each time, or a gateway's cache could answer it.
+        embedder.embed_passages([f"Check {secrets.randbelow(10**6)}"])
+    half = len(texts) // 2
+    return _sift(embedder, texts[:half]) + _sift(embedder, texts[half:]) if half else [None]
 
 
 def _other_than(value: object, field: str) -> Q:
