@@ -11,26 +11,29 @@ import traceback
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
 from functools import cache, cached_property
 from multiprocessing.util import Finalize
 
 from django.conf import settings
 from django.db import Error as DatabaseError
 from django.db import OperationalError, connection
-from django.db.models.functions import Now
 from django.utils.module_loading import import_string
 
 from memobase import sql
 from memobase.conf import config
 from memobase.errors import NoSuchUser
-from memobase.models import EndUser, Job
+from memobase.models import EndUser, Project
 
 logger = logging.getLogger(__name__)
 
 # Work resumes within this long of the end of an outage.
 MAX_BACKOFF_SECONDS = 30
 MAX_RETRY_AFTER_SECONDS = 300
+
+_user_with_project = sql.Lookup(f"""
+    SELECT {sql.columns(EndUser, "u")}, {sql.columns(Project, "p")}
+    FROM memobase_enduser u JOIN memobase_project p ON p.id = u.project_id WHERE u.id = %s AND u.deleted_at IS NULL
+""")  # noqa: S608
 
 
 class Postponed(Exception):
@@ -57,10 +60,11 @@ class Lease:
 
     @cached_property
     def user(self) -> EndUser:
-        user = EndUser.objects.select_related("project").filter(pk=self.user_id or 0, deleted_at=None).first()
-        if user is None:
-            raise LeaseLost
-        return user
+        for row in _user_with_project(self.user_id):
+            user = sql.instance(EndUser, row)
+            user.project = sql.instance(Project, row[len(EndUser._meta.concrete_fields) :])
+            return user
+        raise LeaseLost
 
     def confirm(self) -> None:
         """Call it inside `writing`, before the results: the job then stays ours until the commit."""
@@ -79,6 +83,7 @@ _CLAIM = """
     WHERE id = (SELECT id FROM memobase_job WHERE kind = %s AND {which} LIMIT 1 FOR UPDATE SKIP LOCKED)
     RETURNING id, claim, kind, user_id, namespace, failures
 """
+_OVERDUE = "SELECT FROM memobase_job WHERE kind = %s AND ready_at < now() - interval '5 seconds' LIMIT 1"
 _NEXT_READY = "ready_at <= now() ORDER BY ready_at"
 _NAMED = "user_id = %s AND namespace = %s AND (held_until IS NULL OR held_until <= now() OR (claim IS NULL AND %s))"
 _RELEASE = """
@@ -108,7 +113,7 @@ def claim_next(kind: str) -> Lease | None:
 
 def others_are_waiting(kind: str) -> bool:
     """Whether jobs of this kind have found no free thread for a while, so that a long run should make way."""
-    return Job.objects.filter(kind=kind, ready_at__lt=Now() - timedelta(seconds=5)).exists()
+    return bool(sql.run(_OVERDUE, [kind]))
 
 
 def claim(kind: str, user_id: int, namespace: str = "", *, despite_backoff: bool = False) -> Lease | None:

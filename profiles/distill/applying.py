@@ -23,6 +23,7 @@ from profiles.models.memories import MemoryQuerySet
 
 REPEAT_WEIGHT = 0.05
 ATTRIBUTES = ("type", "about", "expires_at", "expiry_is_firm")
+_WORDED_ALIKE = "SELECT id FROM profiles_memory WHERE user_id = %s AND content = %s"
 
 
 def apply(
@@ -166,7 +167,8 @@ class _Applier:
         return finding.draft.said_at < self.said_before.setdefault(memory.pk, memory.said_at)
 
     def _same_note(self, draft: Memory) -> Memory | None:
-        return self.open_to_model.filter(content=draft.content, about=draft.about).first()
+        ids = [pk for (pk,) in sql.run(_WORDED_ALIKE, [self.write.user.pk, draft.content])]
+        return self.open_to_model.filter(pk__in=ids, about=draft.about).first() if ids else None
 
     def _rows_of_slot(self, memory: Memory) -> list[Memory]:
         ids = self.slots[slot_of(memory)] if memory.topic else []

@@ -156,6 +156,8 @@ class _Reading:
         names = dict.fromkeys(
             line.message.session for line in lines if line.message.session and line.message.at > since
         )
+        if not names:
+            return {}
         so_far = {}
         rows = Memory.objects.filter(user=self.user, namespace=self.namespace, kind=Kind.SUMMARY, key__in=names)
         for summary in rows.current().filter(audience=[]):

@@ -5,6 +5,7 @@ from datetime import datetime
 from uuid import UUID
 
 from blobs.models import Message
+from memobase import sql
 from memobase.models import EndUser
 from profiles.models import Memory, MemoryVersion, State
 from profiles.models.memories import MemoryQuerySet
@@ -15,6 +16,12 @@ from profiles.store import FACT_KINDS
 _COMPARED, _SHOWN = 1000, 5
 # The model words most facts as "The user ...".
 _SUBJECT = frozenset(telling_words("user 用户"))
+_ANY_CHANGED = """
+    SELECT FROM profiles_memory
+    WHERE user_id = %(user)s AND kind IN ('note', 'profile') AND updated_at > %(since)s AND said_at > %(since)s
+        AND version > 1
+    LIMIT 1
+"""
 
 
 def time_said(message: Message) -> datetime:
@@ -28,6 +35,11 @@ def open_facts(user: EndUser, namespace: str) -> MemoryQuerySet:
     return facts.exclude(state=State.HIDDEN)
 
 
+def _is_latest(user: EndUser, moment: datetime) -> bool:
+    """Whether nothing was learnt from later words. That is so for a live chat, which is spared the other queries."""
+    return not sql.run(_ANY_CHANGED, {"user": user.pk, "since": moment})
+
+
 def _changed_after(user: EndUser, namespace: str, moment: datetime) -> MemoryQuerySet:
     # The second condition follows from the first, and has an index.
     return open_facts(user, namespace).filter(said_at__gt=moment, updated_at__gt=moment, version__gt=1)
@@ -35,7 +47,9 @@ def _changed_after(user: EndUser, namespace: str, moment: datetime) -> MemoryQue
 
 def ended_since(user: EndUser, namespace: str, messages: Sequence[Message]) -> list[Memory]:
     """Those that the messages may speak of, likeliest first. Only the model can tell a fact in other words."""
-    ended = _changed_after(user, namespace, min(map(time_said, messages))).filter(state=State.ARCHIVED)
+    if _is_latest(user, since := min(map(time_said, messages))):
+        return []
+    ended = _changed_after(user, namespace, since).filter(state=State.ARCHIVED)
     memories = list(ended.order_by("-said_at")[:_COMPARED])
     if not memories:
         return []
@@ -50,6 +64,8 @@ def ended_since(user: EndUser, namespace: str, messages: Sequence[Message]) -> l
 
 def ended_wordings(user: EndUser, namespace: str, since: datetime) -> list[tuple[str, UUID, datetime]]:
     """The words that were retracted or replaced after `since`: whose they were, and when they ended."""
+    if _is_latest(user, since):
+        return []
     changed = _changed_after(user, namespace, since)
     replaced = MemoryVersion.objects.filter(memory__in=changed, namespace=namespace, audience=[], valid_to__gt=since)
     return [

@@ -6,10 +6,12 @@ Similarity never proves a repeat ("3pm" and "4pm" are nearly one vector), so onl
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from uuid import UUID
 
 from django.db.models import Exists, OuterRef
 
 from blobs.models import Message
+from memobase import sql
 from memobase.models import EndUser
 from memobase.text import one_line
 from profiles import store
@@ -27,12 +29,26 @@ COURTESY_TOKENS = 40
 # A reply with no more telling words than this means little without its question.
 SHORT_ANSWER_WORDS = 4
 
+_BEFORE = f"""
+    SELECT id FROM (
+        SELECT id, seq, namespace, session FROM blobs_message
+        WHERE user_id = %s AND seq < %s AND role IN ('user', 'assistant') ORDER BY seq DESC LIMIT {LOOK_BACK}
+    ) recent
+    WHERE namespace = %s AND session = %s ORDER BY seq DESC LIMIT 1
+"""  # noqa: S608
+_READ_BY_A_MODEL = f"""
+    SELECT s.id, s.speaker, s.text
+    FROM (SELECT * FROM blobs_message WHERE user_id = %s AND role = 'user' ORDER BY seq DESC LIMIT {LOOK_BACK}) s
+    JOIN profiles_eventblob l ON l.blob_id = s.blob_id
+    JOIN profiles_userevent e ON e.id = l.event_id
+    WHERE s.namespace = %s AND s.tokens <= {MAX_TOKENS} AND e.distilled ORDER BY s.seq
+"""  # noqa: S608
+
 
 def message_before(message: Message) -> Message | None:
-    earlier = Message.objects.filter(user=message.user_id, seq__lt=message.seq, role__in=["user", "assistant"])
-    recent = earlier.order_by("-seq").values("pk")[:LOOK_BACK]
-    same_chat = Message.objects.filter(pk__in=recent, namespace=message.namespace, session=message.session)
-    return same_chat.select_related("blob").defer("blob__data", "blob__meta").order_by("-seq").first()
+    for (pk,) in sql.run(_BEFORE, [message.user_id, message.seq, message.namespace, message.session]):
+        return Message.objects.filter(pk=pk).select_related("blob").defer("blob__data", "blob__meta").first()
+    return None
 
 
 def with_open_questions(messages: Sequence[Message]) -> list[Message]:
@@ -86,13 +102,10 @@ class _Judge:
     result: Distillation
 
     @cached_property
-    def said_before(self) -> dict[tuple[str, str], Message]:
+    def said_before(self) -> dict[tuple[str, str], UUID]:
         """The latest message with each wording that a model has read."""
-        recent = self.user.messages.filter(role="user").order_by("-seq").values("pk")[:LOOK_BACK]
-        read = Message.objects.filter(
-            pk__in=recent, namespace=self.namespace, tokens__lte=MAX_TOKENS, blob__event_link__event__distilled=True
-        )
-        return {(message.speaker, _same_words(message.text)): message for message in read.order_by("seq")}
+        read = sql.run(_READ_BY_A_MODEL, [self.user.pk, self.namespace], binary=True)
+        return {(speaker, _same_words(text)): pk for pk, speaker, text in read}
 
     def is_no_news(self, message: Message, before: Message | None) -> bool:
         if message.role != "user":
@@ -109,8 +122,8 @@ class _Judge:
         return self._is_repeat(message, before)
 
     def _is_repeat(self, message: Message, before: Message | None) -> bool:
-        first = self.said_before.get((message.speaker, _same_words(message.text)))
-        if first is None or first.pk == message.pk:
+        first_id = self.said_before.get((message.speaker, _same_words(message.text)), message.pk)
+        if first_id == message.pk or (first := Message.objects.filter(pk=first_id).first()) is None:
             return False
         yielded = Memory.objects.filter(user=self.user, kind__in=store.FACT_KINDS, sources__message=first)
         memories = list(yielded)

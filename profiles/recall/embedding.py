@@ -1,6 +1,7 @@
 """The jobs that give index entries their vectors."""
 
 import secrets
+from collections.abc import Sequence
 from contextlib import suppress
 
 from django.db.models import Q, QuerySet
@@ -53,12 +54,15 @@ def embed_newest(user: EndUser, *, is_suspect: bool = False) -> bool:
         return False
     embedder = get_embedder()
     made = _embed(embedder, [text for _, text in pending], is_suspect) if embedder else [None] * len(pending)
-    ids = id_array([entry_id for entry_id, _ in pending])
-    literals = [None if vector is None else vectors.as_literal(vector) for vector in made]
-    name = embedder.name if embedder else _SWITCHED_OFF
-    with writing(user) as write:
-        sql.run(_STORE, {"vectors": literals, "ids": ids, "embedder": name, "revision": write.revision})
+    store_vectors(user, [entry_id for entry_id, _ in pending], made, embedder.name if embedder else _SWITCHED_OFF)
     return len(pending) == BATCH
+
+
+def store_vectors(user: EndUser, entry_ids: list[int], made: Sequence[Vector | None], embedder_name: str) -> None:
+    literals = [None if vector is None else vectors.as_literal(vector) for vector in made]
+    params = {"vectors": literals, "ids": id_array(entry_ids), "embedder": embedder_name}
+    with writing(user) as write:
+        sql.run(_STORE, params | {"revision": write.revision})
 
 
 def requeue_outdated(lease: jobs.Lease) -> None:

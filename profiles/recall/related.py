@@ -13,10 +13,10 @@ from memobase.embeddings import EmbeddingError, Vector, get_embedder, unit
 from memobase.models import EndUser
 from profiles.models import Kind
 from profiles.recall import vectors
+from profiles.recall.embedding import store_vectors
 from profiles.recall.found import fetch
 from profiles.recall.mirror import Mirror, Shelf
 from profiles.recall.mirrors import current_mirror
-from profiles.recall.passages import spans
 from profiles.recall.postings import Array
 from profiles.recall.query import Query
 from profiles.recall.ranking import rank
@@ -24,9 +24,10 @@ from profiles.recall.scope import Scope
 from profiles.recall.words import telling_words
 
 _MOST_PASSAGES = 128
-_STORED_VECTORS = """
-    SELECT message_id, start, halfvec_send(vector) FROM profiles_indexentry
-    WHERE message_id = ANY(%s) AND embedder = %s AND vector IS NOT NULL
+_PASSAGES = """
+    SELECT e.id, place, e.start, e."end", CASE WHEN e.embedder = %s THEN halfvec_send(e.vector) END
+    FROM unnest(%s::uuid[]) WITH ORDINALITY AS batch (message_id, place) JOIN profiles_indexentry e USING (message_id)
+    ORDER BY place, e.start LIMIT %s
 """
 
 
@@ -37,7 +38,7 @@ def related_memory_ids(user: EndUser, namespace: str, messages: list[Message], l
     with mirror.lock:
         if not scope.wanted(mirror, scope.visible(mirror, now())).any():
             return []
-    passages = _passages(messages, mirror.embedder)
+    passages = _passages(user, messages, mirror.embedder)
     with mirror.lock:
         wanted = scope.wanted(mirror, scope.visible(mirror, now()))
         rows = np.flatnonzero(wanted)
@@ -64,17 +65,16 @@ def _best_for(mirror: Mirror, passages: list[tuple[str, Vector | None]], wanted:
     return sorted(scores, key=lambda entry_id: -scores[entry_id])[:limit]
 
 
-def _passages(messages: list[Message], embedder_name: str) -> list[tuple[str, Vector | None]]:
+def _passages(user: EndUser, messages: list[Message], embedder_name: str) -> list[tuple[str, Vector | None]]:
     """Their texts and vectors. In a very large batch, the user's words go first."""
     ordered = sorted(messages, key=lambda message: message.role != "user")
-    every = [
-        ((message.pk, start), message.text[start:end]) for message in ordered for start, end in spans(message.text)
-    ]
-    chosen = every[:_MOST_PASSAGES]
-    rows = sql.run(_STORED_VECTORS, [[message.pk for message in messages], embedder_name], binary=True)
-    stored = {(message_id, start): unit(vectors.from_halfvecs([halfvec])[0]) for message_id, start, halfvec in rows}
-    missing = {place: text for place, text in chosen if place not in stored}
+    rows = sql.run(_PASSAGES, [embedder_name, [message.pk for message in ordered], _MOST_PASSAGES], binary=True)
+    texts = {entry_id: ordered[place - 1].text[start:end] for entry_id, place, start, end, _ in rows}
+    found = {entry_id: unit(vectors.from_halfvecs([halfvec])[0]) for entry_id, *_, halfvec in rows if halfvec}
+    missing = [entry_id for entry_id in texts if entry_id not in found]
     if missing and (embedder := get_embedder()):
         with suppress(EmbeddingError):
-            stored.update(zip(missing, embedder.embed_passages(list(missing.values())), strict=True))
-    return [(text, stored.get(place)) for place, text in chosen]
+            made = embedder.embed_passages([texts[entry_id] for entry_id in missing])
+            found.update(zip(missing, made, strict=True))
+            store_vectors(user, missing, made, embedder.name)
+    return [(text, found.get(entry_id)) for entry_id, text in texts.items()]
