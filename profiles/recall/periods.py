@@ -40,19 +40,20 @@ def each_mention(text: str, today: date) -> Iterator[Mention]:
     # "İ" is the one letter whose lower case is longer, which would shift the offsets.
     lowered = text.replace("İ", "i").lower().translate(_PLAIN_DIGITS)
     for start, end in _hinted_stretches(lowered):
-        yield from _mentions_between(lowered, start, end, today)
+        # Cut short, "in market" would be a month.
+        rest_of_word = _REST_OF_WORD.findall(lowered, end, end + _LONGEST_PHRASE)[0]
+        yield from _mentions_between(lowered, start, end + len(rest_of_word), today)
 
 
 def _hinted_stretches(text: str) -> Iterator[tuple[int, int]]:
     start = end = 0
-    for hint in _HINT.finditer(text):
-        if hint.start() - _LONGEST_PHRASE > end:
+    hints = (hint.span() for letters, pattern in _HINTS if letters in text for hint in pattern.finditer(text))
+    for hint_start, hint_end in sorted(hints):
+        if hint_start - _LONGEST_PHRASE > end:
             if end:
                 yield start, end
-            start = hint.start() - _LONGEST_PHRASE
-        end = hint.end() + _LONGEST_PHRASE
-        # Cut short, "in market" would be a month.
-        end += len(_REST_OF_WORD.findall(text, end, end + _LONGEST_PHRASE)[0])
+            start = hint_start - _LONGEST_PHRASE
+        end = max(end, hint_end + _LONGEST_PHRASE)
     if end:
         yield start, end
 
@@ -157,9 +158,12 @@ _RULES = [
     for clue, rules in groups.items()
 ]
 _LONGEST_PHRASE, _REST_OF_WORD = 40, re.compile(r"\w*")
-# Every phrase holds one of these, so the rules need look only around them.
-_HINT = re.compile(
-    r"[\d\u0400-\ud7ff]+|day|night|week|month|year|morning|noon|evening|"
-    + any_of([*MONTHS, *SEASONS, *_SPACED])
-    + "".join(rf"|{name}\b" for name in [*(month[:3] for month in MONTHS), "sept"])
-)
+# Every phrase holds one of these, so the rules need look only around them. Each pattern comes with letters that it
+# needs: looking for those one by one is several times quicker than one pattern of them all.
+_HINT_WORDS = ["day", "night", "week", "month", "year", "morning", "noon", "evening", *MONTHS, *SEASONS]
+_HINT_WORDS += [phrase for phrase in _SPACED if not any(word in phrase for word in _HINT_WORDS)]
+_HINTS = [
+    ("", re.compile(r"[\d\u0400-\ud7ff]+")),
+    *((word, re.compile(word)) for word in _HINT_WORDS),
+    *((name, re.compile(rf"{name}\b")) for name in [*(month[:3] for month in MONTHS), "sept"]),
+]
