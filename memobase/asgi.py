@@ -1,5 +1,6 @@
 """The web entry point: sends each connection to the part that serves it."""
 
+import gc
 import re
 
 import django
@@ -28,6 +29,7 @@ slow = ThreadedDjango(threads=64, keeps_connections=False, max_waiting=64)
 sockets = URLRouter([*sync_urls.sockets, *live.sockets, re_path("", UnknownRouteConsumer.as_asgi())])
 encoding()
 timings.keep_saving()
+gc.freeze()  # Or each full collection would stall all requests while it walks our libraries.
 
 
 @guarded

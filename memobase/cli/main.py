@@ -5,6 +5,7 @@ comes out of the database before Django loads, and `serve` never loads Django at
 """
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -73,6 +74,7 @@ def _run_django(arguments: list[str], *, migrate: bool) -> None:
     from memobase.cli.commands import Commands
 
     django.setup()
+    gc.freeze()  # What is loaded by now stays, so collections need not walk it, nor forked workers copy it.
     if migrate:
         schema.migrate()
     Commands(arguments).execute()
