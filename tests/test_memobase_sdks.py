@@ -15,8 +15,8 @@ from tests.model_server import op, reply, stream
 DRIVERS = Path(__file__).parent / "memobase_sdks"
 CACHE = platformdirs.user_cache_path("memobase-tests")
 PYTHON_SDK, NPM_SDK = "memobase==0.0.27", "@memobase/memobase@0.0.18"
-# What they depend on is pinned too. All that the Python SDK needs is in our own lock file.
-PYTHON_PINS, NPM_PINS = ("--constraint", ROOT / "constraints.txt"), ("zod@3.25.76",)
+# What they depend on is pinned too.
+PYTHON_PINS, NPM_PINS = ("httpx==0.29.0", "--constraint", ROOT / "constraints.txt"), ("zod@3.25.76",)
 
 
 def installed(folder, *commands):
