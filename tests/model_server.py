@@ -174,8 +174,10 @@ class Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.send(self.server.answer(Call(body, dict(self.headers))))
+        length = int(self.headers["Content-Length"])
+        if len(content := self.rfile.read(length)) < length:
+            raise ConnectionError
+        self.send(self.server.answer(Call(json.loads(content), dict(self.headers))))
 
     def do_GET(self):
         self.send(Raw(200, {"object": "list", "data": [{"id": "scripted", "object": "model"}]}))
