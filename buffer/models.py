@@ -38,7 +38,8 @@ class BufferZone(models.Model):
         verbose_name_plural = "buffer entries"
         indexes = (
             models.Index(fields=["user", "status", "namespace", "seq"], name="buffer_queue"),
-            models.Index(fields=["status", "created_at"], condition=~Q(status="done"), name="buffer_not_done"),
+            # For the backlog of all users. The planner takes it for one user's too, so it must be able to find them.
+            models.Index(fields=["status", "user", "namespace"], condition=~Q(status="done"), name="buffer_unfinished"),
             # The console lists the newest first.
             models.Index(fields=["created_at"], name="buffer_by_age"),
         )
