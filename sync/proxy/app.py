@@ -141,7 +141,8 @@ class _Relay:
     def __init__(self, send: Any, turn: Turn | None) -> None:
         self._send, self._turn = send, turn
         self._received: list[bytes] = []
-        self._is_stream = False
+        self._question: asyncio.Task[None] | None = None
+        self._is_stream = self._is_question_due = False
 
     async def run(self, request: httpx2.Request, instead: Iterator[httpx2.Request]) -> None:
         try:
@@ -163,8 +164,9 @@ class _Relay:
         self._is_stream = response.headers.get("content-type", "").startswith("text/event-stream")
         if not response.is_success:
             self._turn = None
-        if self._turn:
-            await _quietly(self._turn.record_question)
+        self._is_question_due = True
+        if not self._is_stream:
+            await self._record_question()
         headers = [(name, response.headers[name]) for name in PASSED_HEADERS if name in response.headers]
         # nginx would otherwise hold a stream back.
         encoded = [(name.encode(), value.encode()) for name, value in [*headers, ("x-accel-buffering", "no")]]
@@ -176,6 +178,8 @@ class _Relay:
                 if chunk.rstrip().endswith(END_OF_STREAM):
                     await self.record_reply()
                 await self._send({"type": "http.response.body", "body": chunk, "more_body": True})
+                # Only now, so that the first token does not wait for a commit.
+                await self._record_question()
             last = b""
         else:
             self._received.append(last := await response.aread())
@@ -185,7 +189,15 @@ class _Relay:
             last = last.replace(config.llm_api_key.encode(), b"[credential]")
         await self._send({"type": "http.response.body", "body": last})
 
+    async def _record_question(self) -> None:
+        if self._turn and self._is_question_due:
+            self._is_question_due = False
+            self._question = asyncio.create_task(_quietly(self._turn.record_question))
+        if self._question:
+            await asyncio.shield(self._question)
+
     async def record_reply(self) -> None:
+        await self._record_question()
         turn, self._turn = self._turn, None
         if turn and self._received:
             content = b"".join(self._received)
