@@ -13,16 +13,16 @@ from profiles.recall.search import zone_of
 # A vector that arrives changes the ranking, and is not announced.
 AWAITING_VECTORS = timedelta(seconds=1)
 
-_ENDS = """
+_ends = sql.Lookup("""
     SELECT (SELECT min(expires_at) FROM profiles_memory WHERE id = ANY(%b::uuid[]) AND expires_at > %s),
         EXISTS (SELECT FROM profiles_indexentry WHERE user_id = %s AND embedder = '')
-"""
+""")
 
 
 def max_age(user: EndUser, items: Iterable[Result | ContextItem], *, asked_at: datetime, timezone: str | None) -> float:
     """Seconds until an item expires, or midnight changes what "yesterday" means."""
     memory_ids = [item.id for item in items if item.layer != "message"]
-    [(first_expiry, awaits_vectors)] = sql.run(_ENDS, [memory_ids, asked_at, user.pk])
+    [(first_expiry, awaits_vectors)] = _ends(memory_ids, asked_at, user.pk)
     zone = zone_of(user, timezone)
     midnight = datetime.combine(asked_at.astimezone(zone).date() + timedelta(days=1), time(), zone)
     ends = [midnight, first_expiry, asked_at + AWAITING_VECTORS if awaits_vectors else None]

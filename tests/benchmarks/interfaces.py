@@ -8,7 +8,7 @@ import threading
 import uuid
 from functools import partial
 from itertools import cycle, islice
-from statistics import fmean
+from statistics import fmean, median
 from urllib.parse import urlencode
 
 import httpx2
@@ -35,7 +35,7 @@ from tests.sdk.relay import Relay
 from tests.v1 import chat
 
 SMALL = {"sizes": [500], "requests": 20}
-WARM_UP, OPEN_STREAMS, REPEATS = 5, 200, 2000
+WARM_UP, OPEN_STREAMS, REPEATS, TURNS = 5, 200, 2000, 7
 # It has no rate, as a browser opens only six connections.
 BROWSER = "TypeScript SDK in Chromium, through a relay"
 
@@ -54,6 +54,12 @@ def sdks(server, project):
     with Relay(server, project / JS_MODULES) as relay, chromium() as browser:
         load_sdk(page := browser.new_page(), relay.url)
         yield BROWSER, partial(clients.js_sdk, page.evaluate, relay.url)
+
+
+def interfaces(server, project):
+    yield from [("REST v2", clients.rest_v2), ("REST v1", clients.rest_v1), ("MCP", clients.mcp)]
+    yield "MCP, official client", clients.official_mcp
+    yield from sdks(server, project)
 
 
 def begin_chat(port, key, question):
@@ -117,13 +123,18 @@ class Bench:
         self.settle()
         return f"{alone}; {drive(user, action, self.texts(action), CONNECTIONS).rate:,}"
 
-    def through_each(self, action, project):
-        def interfaces():
-            yield from [("REST v2", clients.rest_v2), ("REST v1", clients.rest_v1), ("MCP", clients.mcp)]
-            yield "MCP, official client", clients.official_mcp
-            yield from sdks(self.server, project)
+    def added_to_rest(self, project):
+        """In turns, because the machine drifts by more than these differences."""
 
-        rows = ((name, partial(self.latency_and_rate, name, drive, action)) for name, drive in interfaces())
+        def p50(drive):
+            return Timing(drive(self.users[0], "search", self.texts(fraction=2)).times[WARM_UP:]).percentile(50)
+
+        for name, drive in islice(interfaces(self.server, project), 1, None):
+            yield [name, median(p50(drive) - p50(clients.rest_v2) for _ in range(TURNS))]
+
+    def through_each(self, action, project):
+        each = interfaces(self.server, project)
+        rows = ((name, partial(self.latency_and_rate, name, drive, action)) for name, drive in each)
         self.table(f"{action.title()}: p50 / p95 ms; a second at {CONNECTIONS} connections", rows)
 
     def search(self, user, fraction=1, **fields):
@@ -231,6 +242,7 @@ def run(options):
             bench.through_each("search", project)
             bench.through_each("context", project)
             print(f"Memory (PSS) after those: {memory_of(server)}.\n")
+            print_table(["Added to a search by REST v2", "ms"], bench.added_to_rest(project), digits=1)
             print_table(["A cached recall", "µs"], bench.cached_recalls(project), digits=0)
             bench.table("Other reads: p50 / p95 ms", bench.other_reads())
             bench.table("Accuracy", [("Top 10 of an exact scan kept", partial(bench.kept_of_exact_scan, vectors))])

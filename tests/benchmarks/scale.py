@@ -34,7 +34,7 @@ def add_arguments(parser):
     locomo.add_data_argument(parser)
     parser.add_argument("--users", type=int, default=10_000)
     parser.add_argument("--requests", type=int, default=1000, help="of each kind at 16 connections, and 30%% alone")
-    parser.add_argument("--workers", nargs="*", default=["1x16", "2x16", "4x16"], help="processes x threads")
+    parser.add_argument("--workers", nargs="*", default=["1x16", "2x16", "4x16", "4x32"], help="processes x threads")
 
 
 def populate(server, turns, users):
