@@ -174,12 +174,7 @@ class _Relay:
         if self._is_stream:
             async for chunk in response.aiter_bytes():
                 self._received.append(chunk)
-                # The app may search as soon as it sees the end.
-                if chunk.rstrip().endswith(END_OF_STREAM):
-                    await self.record_reply()
-                await self._send({"type": "http.response.body", "body": chunk, "more_body": True})
-                # Only now, so that the first token does not wait for a commit.
-                await self._record_question()
+                await self._pass_on_chunk(chunk)
             last = b""
         else:
             self._received.append(last := await response.aread())
@@ -188,6 +183,15 @@ class _Relay:
             # Some endpoints quote the key that they reject.
             last = last.replace(config.llm_api_key.encode(), b"[credential]")
         await self._send({"type": "http.response.body", "body": last})
+
+    async def _pass_on_chunk(self, chunk: bytes) -> None:
+        """Tokens wait for no commit. The end of the stream does, since the app may search as soon as it sees it."""
+        end = chunk.rindex(END_OF_STREAM) if chunk.rstrip().endswith(END_OF_STREAM) else len(chunk)
+        await self._send({"type": "http.response.body", "body": chunk[:end], "more_body": True})
+        await self._record_question()
+        if chunk[end:]:
+            await self.record_reply()
+            await self._send({"type": "http.response.body", "body": chunk[end:], "more_body": True})
 
     async def _record_question(self) -> None:
         if self._turn and self._is_question_due:

@@ -205,7 +205,7 @@ class Bench:
         exact, stored, kept = vectors[user.id], EndUser.objects.get(external_id=user.id), []
         ranking.SEEDS = len(exact)
         scanning.cosines = lambda query, integers, factors: np.insert(exact @ query, 0, 0) * (factors > 0)
-        for query in self.texts(fraction=4):
+        for query in self.texts():
             results = search(Access(stored.project), stored, SearchRequest(query=query)).results
             kept.append(len({str(r.id) for r in results} & {r["id"] for r in user.search(query)}) / len(results))
         return f"{fmean(kept):.3f}"
