@@ -186,7 +186,7 @@ class _Relay:
 
     async def _pass_on_chunk(self, chunk: bytes) -> None:
         """Tokens wait for no commit. The end of the stream does, since the app may search as soon as it sees it."""
-        end = chunk.rindex(END_OF_STREAM) if chunk.rstrip().endswith(END_OF_STREAM) else len(chunk)
+        end = max(chunk.rfind(b"data:"), 0) if chunk.rstrip().endswith(END_OF_STREAM) else len(chunk)
         await self._send({"type": "http.response.body", "body": chunk[:end], "more_body": True})
         await self._record_question()
         if chunk[end:]:
