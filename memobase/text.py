@@ -57,6 +57,11 @@ def load_json(data: bytes | str) -> Any:
         raise Problem(f"The body is not valid JSON: {error}") from None
 
 
+def lower_keeping_offsets(text: str) -> str:
+    """The one letter whose lower case is longer is "İ"."""
+    return text.replace("İ", "i").lower()
+
+
 def one_line(text: str) -> str:
     """Keep a user's text from starting a line of its own in a prompt or a list."""
     return " ".join(text.split())

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 
 from memobase.masking.cues import AFTER_ESCAPE
+from memobase.text import lower_keeping_offsets
 
 Span = tuple[int, int]
 
@@ -104,8 +105,7 @@ def find_credentials(text: str) -> Iterator[Span]:
     if _LONG_WORD.search(text):
         yield from (match.span() for match in _TOKEN.finditer(text) if not _is_wording(match[0]))
         yield from (match.span() for match in _PRIVATE_KEY.finditer(text))
-    # "İ" is the one letter whose lower case is longer, which would shift the offsets.
-    lowered = text.replace("İ", "i").lower()
+    lowered = lower_keeping_offsets(text)
     for hint, pattern in _BY_POSITION:
         if hint in lowered:
             yield from (match.span(1) for match in pattern.finditer(text) if not _PLACEHOLDER.fullmatch(match[1]))

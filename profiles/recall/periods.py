@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
+from memobase.text import lower_keeping_offsets
 from profiles.recall import time_readers as read
 from profiles.recall.time_phrases import (
     COUNTS,
@@ -37,8 +38,7 @@ def mentions(text: str, today: date) -> list[Mention]:
 
 
 def each_mention(text: str, today: date) -> Iterator[Mention]:
-    # "İ" is the one letter whose lower case is longer, which would shift the offsets.
-    lowered = text.replace("İ", "i").lower().translate(_PLAIN_DIGITS)
+    lowered = lower_keeping_offsets(text).translate(_PLAIN_DIGITS)
     for start, end in _hinted_stretches(lowered):
         # Cut short, "in market" would be a month.
         rest_of_word = _REST_OF_WORD.findall(lowered, end, end + _LONGEST_PHRASE)[0]
