@@ -28,7 +28,6 @@ _look_up = sql.Lookup(f"""
         AND u.external_id = coalesce(%s, (SELECT external_id FROM memobase_enduser WHERE id = c.user_id))
     WHERE c.secret_hash = %s AND c.revoked_at IS NULL
 """)  # noqa: S608
-_PROJECT_COLUMNS = len(Project._meta.concrete_fields)
 
 
 def hash_secret(secret: str) -> str:
@@ -87,7 +86,8 @@ def authenticate(secret: str, external_id: str | None = None, *, is_recheck: boo
     if not rows:
         raise Unauthorized("This key or token is unknown or revoked.")
     credential_id, user_id, name, namespaces, groups, read_only, expires_at, last_used_at, *rest = rows[0]
-    project, user_values = sql.instance(Project, rest), rest[_PROJECT_COLUMNS:]
+    values = iter(rest)
+    project, stored = sql.instance(Project, values), sql.instance(EndUser, values)
     moment = now()
     if expires_at and expires_at <= moment:
         raise Unauthorized("This token has expired.")
@@ -98,7 +98,7 @@ def authenticate(secret: str, external_id: str | None = None, *, is_recheck: boo
     access = Access(project, credential_id, user_id, client, tuple(namespaces), tuple(groups), read_only)
     if not is_recheck:
         admit(access)
-    user = sql.instance(EndUser, user_values) if user_values[0] else nobody(project, external_id or "")
+    user = stored if stored.pk else nobody(project, external_id or "")
     user.project, user.is_read_for_request = project, True
     access.require_user(user)
     if last_used_at is None or moment - last_used_at > LAST_USE_STEP:

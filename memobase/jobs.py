@@ -60,9 +60,9 @@ class Lease:
 
     @cached_property
     def user(self) -> EndUser:
-        for row in _user_with_project(self.user_id):
-            user = sql.instance(EndUser, row)
-            user.project = sql.instance(Project, row[len(EndUser._meta.concrete_fields) :])
+        for values in map(iter, _user_with_project(self.user_id)):
+            user = sql.instance(EndUser, values)
+            user.project = sql.instance(Project, values)
             return user
         raise LeaseLost
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
+from itertools import islice
 from typing import Any, TypeVar
 
 import psycopg
@@ -22,11 +23,16 @@ _spares: list[BaseDatabaseWrapper] = []
 _waiting: ContextVar[list[tuple[str, Sequence[Any]]] | None] = ContextVar("waiting_changes", default=None)
 
 
-def run(statement: str, params: Sequence[Any] | Mapping[str, Any] = (), *, binary: bool = False) -> list[Any]:
-    """Run on Django's connection, inside its transaction if one is open, and return the rows."""
+def _connected() -> BaseDatabaseWrapper:
     database = connections[DEFAULT_DB_ALIAS]
     if database.connection is None:
         database.ensure_connection()
+    return database
+
+
+def run(statement: str, params: Sequence[Any] | Mapping[str, Any] = (), *, binary: bool = False) -> list[Any]:
+    """Run on Django's connection, inside its transaction if one is open, and return the rows."""
+    database = _connected()
     with database.wrap_database_errors, psycopg.Cursor(database.connection) as cursor:
         cursor.execute(statement.encode(), params, prepare=True, binary=binary)
         return cursor.fetchall() if cursor.rownumber is not None else []
@@ -40,9 +46,7 @@ class Lookup(threading.local):
         self._cursor: psycopg.Cursor[Any] | None = None
 
     def __call__(self, *params: Any) -> list[Any]:
-        database = connections[DEFAULT_DB_ALIAS]
-        if database.connection is None:
-            database.ensure_connection()
+        database = _connected()
         with database.wrap_database_errors:
             if self._cursor is None or self._cursor.connection is not database.connection:
                 self._cursor = psycopg.Cursor(database.connection)
@@ -92,10 +96,10 @@ def columns(model: type[models.Model], alias: str) -> str:
     return ", ".join(f'{alias}."{field.column}"' for field in _fields(model))
 
 
-def instance(model: type[Row], values: Sequence[Any]) -> Row:
-    """From the first values of a `Lookup`'s row."""
+def instance(model: type[Row], values: Iterator[Any]) -> Row:
+    """Takes its columns from the values of a `Lookup`'s row, and leaves the rest for the next model."""
     names = [field.attname for field in _fields(model)]
-    return model.from_db(DEFAULT_DB_ALIAS, names, values[: len(names)])
+    return model.from_db(DEFAULT_DB_ALIAS, names, list(islice(values, len(names))))
 
 
 @cache
